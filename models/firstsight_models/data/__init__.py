@@ -1,0 +1,1 @@
+"""What the trainer reads: photos, their features, and splits of them."""

@@ -1,0 +1,62 @@
+"""Backbone features of photos, cached by the content of the photo and of the graph."""
+
+import hashlib
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+from threading import Lock
+
+import numpy as np
+
+from firstsight.cpus import usable_cpus
+from firstsight.errors import BadImageError, TooLargeError
+from firstsight.images import DECODER_VERSION, read_file, read_pixels
+from firstsight.manifest import Preprocessing
+from firstsight.runtime import Floats, Session
+from firstsight.terminal import in_parallel, say, track
+from firstsight_models.cache import cache_folder
+
+
+def extract(graph: Path, preprocessing: Preprocessing, photos: Sequence[Path]) -> dict[Path, Floats]:
+    """The features of each photo. One that cannot be read is reported and left out."""
+    with graph.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+    digest.update(f"{DECODER_VERSION} {preprocessing.model_dump_json()}".encode())
+    session, lock = cache(lambda: Session(graph)), Lock()
+
+    with closing(_open_store(digest.hexdigest())) as store:
+
+        def features(photo: Path) -> Floats:
+            content = read_file(photo)
+            key = hashlib.sha256(content).digest()
+            with lock:
+                if row := store.execute("SELECT features FROM photos WHERE key = ?", [key]).fetchone():
+                    return np.frombuffer(row[0], np.float32)
+                backbone = session()
+            computed = backbone(read_pixels(BytesIO(content), str(photo), preprocessing))
+            with lock:
+                store.execute("INSERT OR IGNORE INTO photos VALUES (?, ?)", [key, computed.tobytes()])
+            return computed
+
+        def attempt(photo: Path) -> Floats | None:
+            try:
+                return features(photo)
+            except (BadImageError, TooLargeError) as error:
+                say(f"Skipped: {error}")
+                return None
+
+        results = track(in_parallel(attempt, photos, usable_cpus()), "Reading photos", len(photos))
+        return {photo: found for photo, found in zip(photos, results, strict=True) if found is not None}
+
+
+def _open_store(name: str) -> sqlite3.Connection:
+    path = cache_folder() / f"features-{name[:32]}.db"
+    store = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+    store.executescript(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+        "CREATE TABLE IF NOT EXISTS photos (key BLOB PRIMARY KEY, features BLOB NOT NULL)"
+    )
+    return store

@@ -1,0 +1,39 @@
+"""Photos that scikit-image ships. They calibrate and check int8 graphs without any data of the user's."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from firstsight.images import Pixels, read_pixels
+from firstsight.manifest import Preprocessing
+
+CALIBRATION = (
+    "astronaut.png",
+    "camera.png",
+    "coffee.png",
+    "coins.png",
+    "grass.png",
+    "hubble_deep_field.jpg",
+    "logo.png",
+    "motorcycle_left.png",
+    "page.png",
+    "retina.jpg",
+)
+CHECK = ("chelsea.png", "rocket.jpg", "horse.png", "ihc.png", "brick.png", "clock_motion.png")
+
+
+def sample(name: str) -> Path:
+    return Path(str(files("skimage") / "data" / name))
+
+
+def sample_pixels(names: tuple[str, ...], preprocessing: Preprocessing) -> list[Pixels]:
+    pixels = []
+    for name in names:
+        with sample(name).open("rb") as file:
+            pixels.append(read_pixels(file, name, preprocessing))
+    return pixels
+
+
+def calibration_pixels(preprocessing: Preprocessing) -> list[Pixels]:
+    """Each photo whole and in close-up."""
+    close_up = preprocessing.model_copy(update={"crop": 0.5})
+    return sample_pixels(CALIBRATION, preprocessing) + sample_pixels(CALIBRATION, close_up)

@@ -1,0 +1,97 @@
+"""The bundle format: what `manifest.json` says and what the files beside it are called.
+
+Bundles outlive releases. A field may be added with a default that keeps older bundles' answers; none may change
+its meaning.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+FORMAT_VERSION = 1
+
+MANIFEST = "manifest.json"
+CLASSES = "classes.json"
+ARRAYS = "arrays.npz"
+TOKENIZER = "tokenizer.json"
+
+Precision = Literal["int8", "fp32"]
+Kind = Literal["name", "text", "attributes", "parent"]
+FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+
+
+def graph_file(graph: str, precision: Precision = "fp32") -> str:
+    return f"{graph}.onnx" if precision == "fp32" else f"{graph}.{precision}.onnx"
+
+
+def reference_file(graph: str) -> str:
+    """Holds inputs, their fp32 outputs, and the error that the int8 graph is allowed on them."""
+    return f"{graph}.reference.npz"
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, protected_namespaces=())
+
+
+class Preprocessing(Record):
+    size: int
+    resample: Literal["bilinear", "bicubic"]
+    crop: float | None = Field(None, description="The share of the shorter side that is kept. None stretches.")
+
+
+class Backbone(Record):
+    name: str
+    source: str
+    licence: str
+    width: int
+    preprocessing: Preprocessing
+
+
+class TextEncoder(Record):
+    source: str
+    licence: str
+    width: int
+    max_tokens: int
+    joint: bool = Field(description="Whether its vectors can be compared with the backbone's.")
+
+
+class Attribute(Record):
+    """An attribute as the seen classes had it. `no` and `yes` are its typical low and high values."""
+
+    name: str
+    min: float
+    max: float
+    no: float
+    yes: float
+
+
+class Method(Record):
+    name: str
+    use: list[Kind]
+    settings: dict[str, float | int | str | bool] = {}
+
+
+class Calibration(Record):
+    """The constants of the score. Each weight is divided by the temperature already, so their sum is a logit."""
+
+    phrase_weight: float = 0.0
+    row_weight: float = 0.0
+    example_weight: float
+    description_photos: float = Field(description="How many photos a mean predicted from a description is worth.")
+    example_bias: float = Field(description="The bias of a class without photos; it fades as a class gains them.")
+    phrase_threshold: float | None = Field(None, description="A photo is familiar when a phrase is this near...")
+    prototype_threshold: float = Field(description="...or when a class's mean photo is this near.")
+
+
+class Manifest(Record):
+    format: int = FORMAT_VERSION
+    backbone: Backbone
+    text: TextEncoder | None
+    method: Method | None = None
+    attributes: list[Attribute] = []
+    ancestors: list[str] = []
+    seen: list[str] = []
+    calibration: Calibration
+    validation: dict[str, float] = {}
+    checksums: dict[FileName, str] = {}
+    fingerprint: str = ""
