@@ -2,13 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterable
 from typing import Any
 
 from firstsight.classes import YES_NO
 from firstsight.tables.grid import Cell
 
-NOT_KNOWN = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "null", "unknown", "?", "-", "--", "\u2013", "\u2014"}
+_NOT_KNOWN = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "null", "unknown", "?", "-", "--", "\u2013", "\u2014"}
 # Spreadsheets save TRUE and FALSE in the language they run in.
 _YES_NO = (
     YES_NO
@@ -18,8 +17,7 @@ _YES_NO = (
 
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|nan|inf|infinity)")
 _GROUPED_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2}([,.'\u2019\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
-_DECIMAL_OR_THOUSANDS = re.compile(r"'?[+\u2212-]?[1-9]\d{0,2}([.,])\d{3}\s*%?")
-_DECIMAL = re.compile(r"[^.,]*([.,])[^.,]*")
+_DECIMAL_OR_THOUSANDS = re.compile(r"'?\s*[+\u2212-]?[1-9]\d{0,2}([.,])\d{3}\s*%?")
 # Text that a spreadsheet would run, or that the reader would trim or take for a list, behind any apostrophes.
 _NEEDS_APOSTROPHE = re.compile(r"'*[=+\-@\[\s]")
 
@@ -56,7 +54,7 @@ def as_value(cell: Cell) -> bool | float | str | None:
     text = as_text(cell).strip().casefold().replace("\u2212", "-")
     if _PLAIN_NUMBER.fullmatch(text):
         return float(text)
-    if text in NOT_KNOWN:
+    if text in _NOT_KNOWN:
         return None
     if text in _YES_NO:
         return _YES_NO[text]
@@ -76,6 +74,6 @@ def doubtful_mark(text: str) -> str | None:
     return doubtful[1] if doubtful else None
 
 
-def shows_decimal_mark(mark: str, numbers: Iterable[str]) -> bool:
-    """Whether any of these numbers can only be read with this decimal mark."""
-    return any(mark in text and _DECIMAL.fullmatch(text) and not doubtful_mark(text) for text in numbers)
+def is_decimal(text: str) -> bool:
+    """Whether this is a number with one point or comma, which can only be its decimal mark."""
+    return text.count(".") + text.count(",") == 1 and not doubtful_mark(text) and isinstance(as_value(text), float)

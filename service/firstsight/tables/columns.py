@@ -1,6 +1,5 @@
 """Which columns give the name, the text, attributes and metadata."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -13,9 +12,9 @@ from firstsight.tables.grid import Cell, Grid, Row, column_letter, is_blank
 from firstsight.tables.header import FIELD_HEADERS, header_text, is_bookkeeping, split_prefix, words
 
 # Columns whose cells each hold a JSON object of many keys.
-PACKED_ROLES = {"attributes": "attribute", "metadata": "metadata"}
+_PACKED_ROLES = {"attributes": "attribute", "metadata": "metadata"}
 
-_CODE = re.compile(r"0\d+|\d{8,}")
+_SHORTEST_BARCODE = 8
 _SHORTEST_NUMBERING = 5
 _MISSPELLING_SIMILARITY = 0.75
 
@@ -84,8 +83,8 @@ def _role_and_key(column: Column, known: Mapping[str, str] | None) -> tuple[str,
         return "attribute", known[name_key(key)]
     if stated:
         return stated, key
-    if name_key(key) in PACKED_ROLES and all(is_blank(c) or isinstance(as_json(c), dict) for c in column.cells):
-        return PACKED_ROLES[name_key(key)], None
+    if name_key(key) in _PACKED_ROLES and all(is_blank(c) or isinstance(as_json(c), dict) for c in column.cells):
+        return _PACKED_ROLES[name_key(key)], None
     measures = known is None and _holds_values(column) and not _holds_identifiers(column)
     return "attribute" if measures else "metadata", key
 
@@ -94,7 +93,7 @@ def _holds_values(column: Column) -> bool:
     """Whether it is mostly numbers or yes/no. A stray word is then an error, not a reason to ignore the column."""
     if is_bookkeeping(column.header) or all(map(is_blank, column.cells)):
         return False
-    lead = 0
+    lead = 0  # Of values over words. The count stops once the cells that remain cannot overturn it.
     for position, cell in enumerate(column.cells):
         if abs(lead) > len(column.cells) - position:
             break
@@ -111,9 +110,11 @@ def _holds_identifiers(column: Column) -> bool:
             if not text.isdecimal():
                 return False
             digits.append(text)
-    if any(map(_CODE.fullmatch, digits)):
+    if any(text[0] == "0" and len(text) > 1 for text in digits):
         return True
-    return len(digits) >= _SHORTEST_NUMBERING and all(int(b) - int(a) == 1 for a, b in pairwise(digits))
+    if digits and min(map(len, digits)) >= _SHORTEST_BARCODE:
+        return True
+    return len(digits) >= _SHORTEST_NUMBERING and all(float(b) - float(a) == 1 for a, b in pairwise(digits))
 
 
 def _check_distinct(columns: list[Column], place: str) -> None:

@@ -13,6 +13,7 @@ from firstsight.tables.header import find_header
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_CHARACTERS = 500_000
+_MARKDOWN_RULE = re.compile(r"(?=.*---)[-: ]+")
 _STATED_DELIMITER = re.compile(r'"?sep=([^\w"\r\n ])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
 
 
@@ -30,7 +31,7 @@ def _split(text: str, delimiter: str, filename: str, *, strict: bool = True) -> 
     lines = io.StringIO(text, newline="")
     try:
         for number, cells in enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict), 1):
-            if cells:
+            if cells and not (delimiter == "|" and _MARKDOWN_RULE.fullmatch("".join(cells))):
                 yield Row(number, cast(list[Cell], cells))
     except csv.Error as error:
         raise BadTableError(

@@ -19,6 +19,7 @@ MAX_CELLS = limits.TABLE_BYTES  # A CSV spends a byte or more on each cell, so o
 
 class Row(NamedTuple):
     number: int
+    """From 1. A header that is not a row of the file, such as JSON's keys, is 0."""
     cells: list[Cell]
 
 
@@ -31,7 +32,7 @@ class Grid:
     row_word: str = "row"
 
     def place(self, row: Row) -> str:
-        return f"{self.source}, {self.row_word} {row.number}"
+        return f"{self.source}, {self.row_word} {row.number}" if row.number else self.source
 
 
 def is_blank(cell: Cell) -> bool:

@@ -13,22 +13,13 @@ from firstsight.tables.rows import read_grid
 from firstsight.tables.table import Table
 from firstsight.tables.workbook import read_workbook
 
-# One Latin code page only: in a short file the others cannot be told from Windows-1252.
-_ENCODINGS = [
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "cp1252",
-    "cp1251",
-    "cp932",
-    "gb18030",
-]
+# One single-byte code page only: given more, the detector misreads short Windows-1252 files.
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp932", "gb18030"]
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _DOCUMENT = re.compile(r"\s*(<\?xml|<!doctype|<html|<table[\s>]|%PDF-|\{\\rtf)", re.IGNORECASE)
+# As copied from a chat or a Markdown page. The first line's end is kept, so that rows keep their numbers.
+_CODE_FENCE = re.compile(r"```\w*([\r\n].*)```", re.DOTALL)
 _JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[\]{"])')
 
 
@@ -44,6 +35,8 @@ def read_table(content: bytes, filename: str, attributes: Sequence[str] | None =
     if content.startswith(_OLD_OFFICE):
         raise BadTableError(f"{filename} is an old .xls file or has a password: save it as plain xlsx or CSV.")
     text = _decode(content, filename)
+    if fenced := _CODE_FENCE.fullmatch(text.strip()):
+        text = fenced[1]
     if _JSON.match(text) or filename.lower().endswith((".json", ".jsonl", ".ndjson")):
         return read_records(text, filename, attributes)
     return read_grid(read_delimited(text, filename), attributes)

@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from firstsight.classes import Description
+from firstsight.classes import Description, storable
 from firstsight.errors import BadTableError
 from firstsight.tables.grid import Grid, Row, filled_rows
+from firstsight.tables.header import find_header
 from firstsight.tables.rows import read_grid
 from firstsight.tables.table import Table, check_class_count, describe
 
@@ -26,8 +27,16 @@ def read_records(text: str, filename: str, attributes: Sequence[str] | None) -> 
     keys = list(dict.fromkeys(key for record in records for key in record))
     if Description.model_fields.keys() >= set(keys):
         return Table(list(map(describe, records, places)), {}, places)
+    try:
+        header = Row(0, [storable(key) for key in keys])
+    except ValueError as error:
+        raise BadTableError(f"{filename}: a key {error}.") from error
+    if not find_header([header]):
+        raise BadTableError(
+            f'{filename}: no key is `name`. Give each class as an object such as {{"name": "Blue Jay"}}.'
+        )
     rows = (Row(number, [record.get(key) for key in keys]) for number, record in enumerate(records, 1))
-    return read_grid(Grid(filename, [Row(0, keys), *filled_rows(rows, filename)], row_word="item"), attributes)
+    return read_grid(Grid(filename, [header, *filled_rows(rows, filename)], row_word="item"), attributes)
 
 
 def _parse(text: str, filename: str) -> list[Any]:

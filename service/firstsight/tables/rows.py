@@ -11,7 +11,7 @@ from firstsight.tables.columns import Column, read_columns
 from firstsight.tables.grid import Cell, Grid, Row, count_filled, is_blank
 from firstsight.tables.header import find_header, header_text
 from firstsight.tables.table import Table, check_class_count, describe
-from firstsight.tables.values import read_values
+from firstsight.tables.values import ends_in_total, read_values
 
 
 def read_grid(grid: Grid, attributes: Sequence[str] | None) -> Table:
@@ -35,6 +35,8 @@ def read_grid(grid: Grid, attributes: Sequence[str] | None) -> Table:
     for position, row in enumerate(body):
         known = {name: value for name, of in zip(names, values, strict=True) if (value := of[position]) is not None}
         classes.append(_read_class(others, position, known, grid.place(row)))
+    if ends_in_total(classes[-1].name, values):
+        raise BadTableError(f"{grid.place(body[-1])} is a row of totals: remove it. If it is a class, move it up.")
     return Table(classes, {column.header: column.role for column in columns}, [grid.place(row) for row in body])
 
 
