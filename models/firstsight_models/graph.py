@@ -28,7 +28,8 @@ class Graph:
         self._graph = onnx.GraphProto(name="firstsight")
 
     def input(self, name: str, shape: Shape, dtype: DTypeLike = np.float32) -> str:
-        self._graph.input.append(_declare(name, shape, dtype))
+        if all(declared.name != name for declared in self._graph.input):
+            self._graph.input.append(_declare(name, shape, dtype))
         return name
 
     def output(self, name: str, value: str, shape: Shape) -> None:

@@ -21,7 +21,7 @@ from firstsight_models.data.samples import CHECK, sample_pixels
 from firstsight_models.staging import staged
 
 # Part of the cache's key: raise it when a backbone's files would come out differently.
-RECIPE = 1
+RECIPE = 2
 RECORD = "encoders.json"
 
 MAX_ERROR = 0.01
@@ -56,13 +56,20 @@ class Prepared:
         return PhraseEncoder(self.encoders.text, self.files[TOKENIZER], session)
 
     def checked_on(self, photos: Sequence[Path]) -> "Prepared":
-        """This backbone, without int8 unless that also holds on a sample of the user's photos."""
-        if self.precision("backbone") == "fp32":
-            return self
-        sample = photos[:: max(1, len(photos) // CHECKED_PHOTOS)]
-        exact = self.without_int8("backbone")
-        quantized, expected = (np.array(list(form.features(sample).values())) for form in (self, exact))
-        return self if not len(expected) or _holds("backbone", "your photos", quantized, expected) else exact
+        """This backbone with only the int8 graphs that hold: on some of `photos`, and on the reference phrases."""
+        errors = {}
+        if self.precision("backbone") == "int8":
+            sample = photos[:: max(1, len(photos) // CHECKED_PHOTOS)]
+            forms = (self, self.without_int8("backbone"))
+            errors["backbone"] = cosine_error(*(np.array(list(form.features(sample).values())) for form in forms))
+        if self.precision("text") == "int8":
+            with np.load(self.files[reference_file("text")]) as reference:
+                errors["text"] = float(reference["error"])
+        failed = [graph for graph, error in errors.items() if not error <= MAX_ERROR]
+        for graph, error in errors.items():
+            verdict = "using fp32" if graph in failed else "keeping int8"
+            say(f"The int8 {graph} graph has a mean cosine of {1 - error:.4f} with fp32: {verdict}.")
+        return self.without_int8(*failed)
 
     def copy_to(self, folder: Path) -> None:
         for name, path in self.files.items():
@@ -92,26 +99,17 @@ def _write(folder: Path, name: str, weights: Path | None) -> None:
 
         backbone, text = timm_models.write(folder, name, weights)
     (folder / RECORD).write_text(Encoders(backbone=backbone, text=text).model_dump_json())
-    _vet_int8(folder, "backbone", sample_pixels(CHECK, backbone.preprocessing))
+    _store_references(folder, "backbone", sample_pixels(CHECK[:REFERENCES], backbone.preprocessing))
     if (folder / graph_file("text", "int8")).exists():
         encoder = PhraseEncoder(text, folder / TOKENIZER, Session(folder / graph_file("text")))
-        _vet_int8(folder, "text", [encoder.tokens(phrase) for phrase in CHECK_PHRASES])
+        _store_references(folder, "text", [encoder.tokens(phrase) for phrase in CHECK_PHRASES])
 
 
-def _vet_int8(folder: Path, graph: str, inputs: Sequence[NDArray[Any]]) -> None:
-    """Delete an int8 graph that strays from fp32. For one that holds, store what servers check it against."""
-    int8 = folder / graph_file(graph, "int8")
-    quantized, expected = (np.stack(list(map(Session(path), inputs))) for path in (int8, folder / graph_file(graph)))
-    if not _holds(graph, "samples", quantized, expected):
-        int8.unlink()
-        return
-    # Sound processors differ a little in rounding; one that overflows is off by far more.
-    tolerance = 2 * cosine_error(quantized[:REFERENCES], expected[:REFERENCES]) + 1e-3
-    np.savez(folder / reference_file(graph), inputs=inputs[:REFERENCES], outputs=expected[:REFERENCES], tolerance=tolerance)
-
-
-def _holds(graph: str, where: str, quantized: Floats, expected: Floats) -> bool:
+def _store_references(folder: Path, graph: str, inputs: Sequence[NDArray[Any]]) -> None:
+    """What a server checks the int8 graph against, on its own processor."""
+    quantized, expected = (
+        np.stack(list(map(Session(folder / graph_file(graph, precision)), inputs))) for precision in ("int8", "fp32")
+    )
     error = cosine_error(quantized, expected)
-    verdict = "keeping int8" if error <= MAX_ERROR else "using fp32"
-    say(f"The int8 {graph} graph has a mean cosine of {1 - error:.4f} with fp32 on {where}: {verdict}.")
-    return error <= MAX_ERROR
+    # Sound processors differ a little in rounding; one that overflows is off by far more.
+    np.savez(folder / reference_file(graph), inputs=inputs, outputs=expected, error=error, tolerance=2 * error + 1e-3)

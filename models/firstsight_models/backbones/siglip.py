@@ -40,7 +40,7 @@ def write(folder: Path, weights_file: Path | None) -> tuple[Backbone, TextEncode
 
 
 def _read_tower(file: Path, prefix: str) -> dict[str, Floats]:
-    with safe_open(file, "np") as tensors:  # type: ignore[no-untyped-call]
+    with safe_open(file, "np") as tensors:
         names = [name for name in tensors.keys() if name.startswith(prefix)]  # noqa: SIM118
         if not names:
             raise InvalidError(f"{file} does not hold weights in the layout of {SOURCE}.")

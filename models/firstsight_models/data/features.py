@@ -11,12 +11,13 @@ from threading import Lock
 
 import numpy as np
 
-from firstsight.cpus import usable_cpus
+from firstsight.arguments import read_file
+from firstsight.cpus import in_parallel, usable_cpus
 from firstsight.errors import BadImageError, TooLargeError
-from firstsight.images import DECODER_VERSION, read_file, read_pixels
+from firstsight.images import DECODER_VERSION, read_pixels
 from firstsight.manifest import Preprocessing
 from firstsight.runtime import Floats, Session
-from firstsight.terminal import in_parallel, say, track
+from firstsight.terminal import say, track
 from firstsight_models.cache import cache_folder
 
 
@@ -36,7 +37,7 @@ def extract(graph: Path, preprocessing: Preprocessing, photos: Sequence[Path]) -
                 if row := store.execute("SELECT features FROM photos WHERE key = ?", [key]).fetchone():
                     return np.frombuffer(row[0], np.float32)
                 backbone = session()
-            computed = backbone(read_pixels(BytesIO(content), str(photo), preprocessing))
+            computed = backbone(read_pixels(BytesIO(content), photo.name, preprocessing))
             with lock:
                 store.execute("INSERT OR IGNORE INTO photos VALUES (?, ?)", [key, computed.tobytes()])
             return computed
@@ -45,7 +46,7 @@ def extract(graph: Path, preprocessing: Preprocessing, photos: Sequence[Path]) -
             try:
                 return features(photo)
             except (BadImageError, TooLargeError) as error:
-                say(f"Skipped: {error}")
+                say(f"Skipped in {photo.parent}: {error}")
                 return None
 
         results = track(in_parallel(attempt, photos, usable_cpus()), "Reading photos", len(photos))

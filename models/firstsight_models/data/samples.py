@@ -18,7 +18,7 @@ CALIBRATION = (
     "page.png",
     "retina.jpg",
 )
-CHECK = ("chelsea.png", "rocket.jpg", "horse.png", "ihc.png", "brick.png", "clock_motion.png")
+CHECK = ("chelsea.png", "rocket.jpg", "motorcycle_right.png", "ihc.png", "brick.png", "clock_motion.png")
 
 
 def sample(name: str) -> Path:

@@ -1,0 +1,52 @@
+"""A fitted model as runnable graphs."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from firstsight.runtime import Floats, Session
+from firstsight_models.data.seen import Inputs
+from firstsight_models.graph import Graph
+from firstsight_models.methods.base import Model
+
+
+def query_graph(model: Model, width: int) -> bytes | None:
+    if model.query is None:
+        return None
+    graph = Graph()
+    graph.output("query", model.query(graph, graph.input("features", ["batch", width])), ["batch", "width"])
+    return graph.serialize()
+
+
+def describe_graph(outputs: Callable[[Graph], Mapping[str, str]]) -> bytes:
+    graph = Graph()
+    for name, value in outputs(graph).items():
+        graph.output(name, value, [name] if name in ("row", "prototype") else [])
+    return graph.serialize()
+
+
+def describe_all(session: Session, descriptions: Sequence[Inputs]) -> dict[str, Floats]:
+    """Each output of the graph, stacked over the classes."""
+    results = [session.run(**inputs) for inputs in descriptions]
+    return {name: np.stack([result[name] for result in results]) for name in session.outputs}
+
+
+class Compiled:
+    """The model's own scores, before any weight or bias of the bundle's."""
+
+    def __init__(self, model: Model, width: int) -> None:
+        self._model = model
+        self._describe = Session(
+            describe_graph(lambda graph: dict(zip(("row", "bias"), model.describe(graph), strict=True)))
+        )
+        self._query = Session(graph) if (graph := query_graph(model, width)) else None
+
+    def queries(self, features: Floats) -> Floats:
+        return self._query.run(features=features)["query"] if self._query else features
+
+    def rows(self, descriptions: Sequence[Inputs]) -> tuple[Floats, Floats]:
+        described = describe_all(self._describe, descriptions)
+        return described["row"], described["bias"]
+
+    def seen_rows(self, descriptions: Sequence[Inputs]) -> tuple[Floats, Floats]:
+        return self._model.seen or self.rows(descriptions)

@@ -1,0 +1,76 @@
+"""What a method learns from: the seen classes' descriptions and their photos' features."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from firstsight.manifest import KINDS, Kind
+from firstsight.runtime import Floats
+
+Indices = NDArray[np.int_]
+Inputs = dict[str, Floats]
+"""One class's description, as `DescriptionReader.inputs` gives it."""
+
+CHUNK = 8192
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A part of the data shares `pool` with the whole, so validation folds cost no copies."""
+
+    pool: Floats
+    rows: Indices
+    """The rows of `pool` that are this set's photos."""
+    labels: Indices
+    """For each of those, its class: an index into `descriptions`."""
+    descriptions: Sequence[Inputs]
+    kinds: Sequence[Kind]
+    """The kinds of description to learn from."""
+    seed: int = 0
+
+    @property
+    def features(self) -> Floats:
+        """(photos, width)"""
+        return self.pool[self.rows]
+
+    def chunks(self) -> Iterator[tuple[Floats, Indices]]:
+        """Features and labels, a few thousand photos at a time."""
+        for start in range(0, len(self.rows), CHUNK):
+            yield self.pool[self.rows[start : start + CHUNK]], self.labels[start : start + CHUNK]
+
+    def stacked(self, name: str) -> Floats:
+        """One input of every class: (classes, ...)."""
+        return np.stack([inputs[name] for inputs in self.descriptions])
+
+    def has(self, kind: Kind) -> NDArray[np.bool_]:
+        """Which classes have this kind of description."""
+        return self.stacked("present")[:, KINDS.index(kind)] > 0
+
+    @cached_property
+    def counts(self) -> Indices:
+        return np.bincount(self.labels, minlength=len(self.descriptions))
+
+    @cached_property
+    def means(self) -> Floats:
+        """(classes, width)"""
+        return np.stack([self.pool[self.rows[self.labels == label]].mean(axis=0) for label in range(len(self.counts))])
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """Of photos around their own class's mean: (width, width)."""
+        residuals = (features - self.means[labels] for features, labels in self.chunks())
+        return np.asarray(sum(chunk.T @ chunk for chunk in residuals) / max(len(self.rows) - len(self.counts), 1))
+
+    def part(self, photos: NDArray[np.bool_], classes: NDArray[np.bool_]) -> "Seen":
+        """The chosen photos of the chosen classes, renumbered."""
+        kept = photos & classes[self.labels]
+        return replace(
+            self,
+            rows=self.rows[kept],
+            labels=(np.cumsum(classes) - 1)[self.labels[kept]],
+            descriptions=list(compress(self.descriptions, classes)),
+        )

@@ -1,0 +1,1 @@
+"""Measuring a bundle or a server on labelled photos."""

@@ -1,0 +1,19 @@
+"""The methods, by the name that `--method` takes. Each is imported only when it is asked for."""
+
+from pkgutil import resolve_name
+
+from firstsight.errors import InvalidError, did_you_mean
+from firstsight_models.methods.base import Method
+
+METHODS = {
+    "gaussian": "gaussian:Gaussian",
+}
+
+
+def find_method(name: str) -> type[Method]:
+    if name not in METHODS:
+        raise InvalidError(
+            f"There is no method {name!r}.{did_you_mean(name, METHODS)} Choose from {', '.join(METHODS)}."
+        )
+    method: type[Method] = resolve_name(f"{__name__}.{METHODS[name]}")
+    return method

@@ -1,0 +1,164 @@
+"""From photos and a class table to a trained bundle."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from firstsight.bundle import DESCRIPTIONS
+from firstsight.classes import Description
+from firstsight.cpus import in_parallel, usable_cpus
+from firstsight.errors import BadClassError, InvalidError
+from firstsight.manifest import ARRAYS, CLASSES, KINDS, Calibration, Kind, Manifest, graph_file
+from firstsight.manifest import Method as MethodRecord
+from firstsight.reading import DescriptionReader
+from firstsight.runtime import Floats
+from firstsight.terminal import say, track
+from firstsight_models.backbones.prepared import Prepared
+from firstsight_models.compiled import Compiled, describe_graph, query_graph
+from firstsight_models.data.seen import Seen
+from firstsight_models.data.vocabulary import ancestors, attribute_space
+from firstsight_models.export import UNTRAINED, write_bundle
+from firstsight_models.graph import Graph
+from firstsight_models.methods import find_method
+from firstsight_models.methods.base import Model
+from firstsight_models.methods.gaussian import Gaussian
+from firstsight_models.prototypes import Prototypes
+from firstsight_models.subsets import subset_index
+from firstsight_models.tuning import Tuned, Tuner
+from firstsight_models.validation import make_folds
+
+FEWEST_CLASSES = 3
+
+
+@dataclass(frozen=True)
+class Recipe:
+    method: str = "gaussian"
+    use: Sequence[Kind] = KINDS
+    seed: int = 0
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Those of the method's settings that are set by hand."""
+
+
+class Training:
+    """Everything is learned from the seen classes alone. The other rows of the table are only checked and stored."""
+
+    def __init__(self, prepared: Prepared, classes: Sequence[Description], seen: set[str], recipe: Recipe) -> None:
+        """Reads the descriptions, so a bad table fails before any photo is touched. `seen` holds class names."""
+        self._prepared, self._classes, self._recipe = prepared, classes, recipe
+        self._method = find_method(recipe.method)
+        self._seen = sorted((each for each in classes if each.name in seen), key=lambda each: each.key)
+        if len(self._seen) < FEWEST_CLASSES:
+            raise InvalidError(
+                f"Training needs photos of {FEWEST_CLASSES} classes or more, since it validates on classes that it "
+                "holds out. For fewer, use `firstsight export` and add the photos as examples."
+            )
+        bare = [Description(name=each.name) for each in self._seen]
+        space, self._attribute_table = attribute_space(self._seen if "attributes" in recipe.use else bare)
+        self._ancestors = ancestors(self._seen) if "parent" in recipe.use else []
+        self._reader = DescriptionReader(recipe.use, prepared.phrase_encoder(), space, self._ancestors)
+        self._kinds = self._learnable_kinds()
+        for description in classes:
+            try:
+                space.positions(description.attributes or {} if space.attributes else {})
+            except BadClassError as error:
+                raise BadClassError(f"{description.name}: {error}") from error
+
+    def run(self, features: Mapping[str, Floats], out: Path) -> None:
+        """`features` holds (photos, width) for each seen class, by name."""
+        data = self._data(features)
+        nothing = self._reader.absent_inputs()
+        folds = make_folds(data)
+        joint = self._prepared.encoders.text.joint and bool({"name", "text"} & set(self._recipe.use))
+        with_phrases = joint and self._method.with_phrases
+        tuned = Tuner(self._method, folds, nothing, with_phrases).tune(self._recipe.settings)
+        outcome = tuned.outcome
+        say(f"On held-out seen classes: ZSL {outcome.zsl:.1f}, H {outcome.harmonic:.1f}, with {tuned.settings}.")
+        is_gaussian = self._method is Gaussian
+        plain = tuned if is_gaussian else Tuner(Gaussian, folds, nothing, False).tune(asdict(Gaussian.Settings()))
+        prototypes = Prototypes(data, folds, plain, nothing)
+        model = self._method(data).fit(tuned.settings)
+        write_bundle(
+            out, self._prepared, self._manifest(tuned, prototypes), self._files(data, model, tuned, prototypes)
+        )
+
+    def _learnable_kinds(self) -> list[Kind]:
+        had = [kind for description in self._seen for kind in self._reader.kinds(description)]
+        kinds = [kind for kind in self._method.kinds if had.count(kind) >= FEWEST_CLASSES]
+        if not kinds:
+            wanted = " or ".join(kind for kind in self._method.kinds if kind in self._recipe.use)
+            raise InvalidError(
+                f"{self._recipe.method} has nothing to learn from: at least {FEWEST_CLASSES} classes with photos "
+                f"need {wanted or 'one of ' + ', '.join(self._method.kinds)}. Add that to the table, or change --use."
+            )
+        return kinds
+
+    def _data(self, features: Mapping[str, Floats]) -> Seen:
+        groups = [features[description.name] for description in self._seen]
+        counts = [len(group) for group in groups]
+        if 0 in counts:
+            raise InvalidError(
+                f"No photo of {self._seen[counts.index(0)].name!r} can be read. Mend or remove its folder."
+            )
+        if sum(count > 1 for count in counts) < FEWEST_CLASSES:
+            raise InvalidError(
+                f"Training needs two photos or more of at least {FEWEST_CLASSES} classes. "
+                "For fewer, use `firstsight export` and add the photos as examples."
+            )
+        read = in_parallel(self._reader.inputs, self._seen, usable_cpus())
+        descriptions = list(track(read, "Reading descriptions", len(self._seen)))
+        labels = np.repeat(np.arange(len(groups)), counts)
+        return Seen(
+            np.concatenate(groups), np.arange(len(labels)), labels, descriptions, self._kinds, self._recipe.seed
+        )
+
+    def _manifest(self, tuned: Tuned, prototypes: Prototypes) -> Manifest:
+        chosen = {**asdict(tuned.settings), "temperature": tuned.temperature, "unseen_bias": tuned.outcome.bias}
+        return Manifest(
+            backbone=self._prepared.encoders.backbone,
+            text=self._prepared.encoders.text,
+            use=list(self._recipe.use),
+            method=MethodRecord(name=self._recipe.method, reads=self._kinds, settings=chosen),
+            attributes=list(self._reader.space.attributes),
+            ancestors=self._ancestors,
+            seen=[description.name for description in self._seen],
+            calibration=Calibration(
+                phrase_weight=tuned.phrase_weight / tuned.temperature,
+                example_weight=prototypes.example_weight,
+                phrase_threshold=UNTRAINED.phrase_threshold,
+                prototype_threshold=prototypes.threshold,
+            ),
+            validation={name: round(value, 2) for name, value in asdict(tuned.outcome).items() if name != "bias"},
+        )
+
+    def _files(self, data: Seen, model: Model, tuned: Tuned, prototypes: Prototypes) -> dict[str, bytes]:
+        unseen_biases = np.array([prototypes.allowances[0], *tuned.unseen_biases[1:] / tuned.temperature])
+
+        def outputs(graph: Graph) -> dict[str, str]:
+            row, bias = (graph("Div", value, tuned.temperature) for value in model.describe(graph))
+            bias = graph("Add", bias, graph("Gather", unseen_biases, subset_index(graph, data.kinds)))
+            return {"row": row, "bias": bias, **prototypes.describe(graph)}
+
+        width = data.pool.shape[1]
+        rows, biases = Compiled(model, width).seen_rows(data.descriptions)
+        arrays = {
+            "row": rows / tuned.temperature,
+            "bias": biases / tuned.temperature,
+            "prototype": data.means,
+            "worth": data.counts,
+            "allowance": np.zeros(len(rows)),
+            "precision": prototypes.precision,
+            "attributes": self._attribute_table,
+        }
+        archive = BytesIO()
+        np.savez(archive, allow_pickle=False, **{name: array.astype(np.float32) for name, array in arrays.items()})
+        files = {
+            graph_file("describe"): describe_graph(outputs),
+            graph_file("query"): query_graph(model, width),
+            ARRAYS: archive.getvalue(),
+            CLASSES: DESCRIPTIONS.dump_json(list(self._classes), exclude_defaults=True),
+        }
+        return {name: content for name, content in files.items() if content}

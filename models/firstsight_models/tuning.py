@@ -1,0 +1,102 @@
+"""Choosing a method's settings and a bundle's constants on validation folds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from firstsight.classes import Description
+from firstsight.entries import ClassVectors, Entry
+from firstsight.manifest import Kind
+from firstsight.runtime import Floats
+from firstsight.scoring.phrase_term import PhraseTerm
+from firstsight.terminal import track
+from firstsight_models.compiled import Compiled
+from firstsight_models.data.seen import Inputs
+from firstsight_models.methods.base import Method
+from firstsight_models.subsets import restricted, subsets
+from firstsight_models.validation import Fold, Outcome, judge, temperature
+
+# The phrase term's weight beside a log-likelihood of weight 1. Ties go to the earlier.
+PHRASE_WEIGHTS = (1400.0, 2000.0, 1000.0, 3000.0, 700.0, 4500.0, 400.0, 8000.0, 150.0)
+# A setting leaves its default only for more than noise, in points of harmonic mean.
+CLEAR_GAIN = 0.1
+
+
+@dataclass(frozen=True)
+class Trial:
+    settings: Any
+    models: Sequence[Compiled]
+    """One for each fold."""
+    phrase_weight: float
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """A logit is `(phrase_weight * phrase + row + unseen_biases[subset]) / temperature`."""
+
+    settings: Any
+    phrase_weight: float
+    unseen_biases: Floats
+    temperature: float
+    outcome: Outcome
+
+
+class Tuner:
+    def __init__(self, method: type[Method], folds: Sequence[Fold], nothing: Inputs, with_phrases: bool) -> None:
+        """`nothing` is the inputs of a class that has no description."""
+        self._method, self._folds, self._nothing = method, folds, nothing
+        self._fitters = [method(fold.train) for fold in folds]
+        self._phrases = [_phrase_scores(fold) if with_phrases else np.zeros(1, np.float32) for fold in folds]
+        self._phrase_weights = PHRASE_WEIGHTS if with_phrases else (0.0,)
+
+    def tune(self, fixed: Mapping[str, Any]) -> Tuned:
+        """Search the method's grid one setting at a time, leaving the `fixed` ones alone."""
+        best = self._try(self._method.Settings(**fixed))
+        steps = [(name, value) for name, values in self._method.grid.items() if name not in fixed for value in values]
+        for name, value in track(steps, "Choosing settings", len(steps)):
+            if value != getattr(best.settings, name):
+                trial = self._try(replace(best.settings, **{name: value}))
+                if trial.outcome.harmonic > best.outcome.harmonic + CLEAR_GAIN:
+                    best = trial
+        biases = [self._bias(best, kinds) for kinds in subsets(self._folds[0].train.kinds)]
+        scale = temperature(self._folds, self._combined(self._scores(best.models), best.phrase_weight), biases[-1])
+        return Tuned(best.settings, best.phrase_weight, np.array(biases), scale, best.outcome)
+
+    def _try(self, settings: Any) -> Trial:
+        width = self._folds[0].features.shape[1]
+        models = [Compiled(fitter.fit(settings), width) for fitter in self._fitters]
+        scores = self._scores(models)
+        outcomes = {weight: judge(self._folds, self._combined(scores, weight)) for weight in self._phrase_weights}
+        weight = max(outcomes, key=lambda weight: outcomes[weight].harmonic)
+        return Trial(settings, models, weight, outcomes[weight])
+
+    def _bias(self, trial: Trial, kinds: Sequence[Kind]) -> float:
+        """For a class that has only these kinds of description."""
+        if not kinds:
+            return trial.outcome.bias
+        scores = [
+            fold.scores(model, [restricted(inputs, kinds, self._nothing) for inputs in fold.held_out])
+            for fold, model in zip(self._folds, trial.models, strict=True)
+        ]
+        return judge(self._folds, self._combined(scores, trial.phrase_weight)).bias
+
+    def _scores(self, models: Sequence[Compiled]) -> list[Floats]:
+        return [fold.scores(model) for fold, model in zip(self._folds, models, strict=True)]
+
+    def _combined(self, scores: Sequence[Floats], phrase_weight: float) -> list[Floats]:
+        return [score + phrase_weight * phrases for score, phrases in zip(scores, self._phrases, strict=True)]
+
+
+def _phrase_scores(fold: Fold) -> Floats:
+    anonymous, train = Description(name="held out"), fold.train
+    seen = [
+        Entry(anonymous, ClassVectors(inputs["phrases"], prototype=mean, worth=float(count)), seen=True)
+        for inputs, mean, count in zip(train.descriptions, train.means, train.counts, strict=True)
+    ]
+    term = PhraseTerm(
+        seen + [Entry(anonymous, ClassVectors(inputs["phrases"]), seen=False) for inputs in fold.held_out]
+    )
+    return term.with_stand_ins(fold.features, term.best_phrases(fold.features))
