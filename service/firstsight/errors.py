@@ -9,6 +9,11 @@ class FirstsightError(Exception):
     status = 400
     code = "bad_request"
 
+    @property
+    def is_about_one_photo(self) -> bool:
+        """Whether a run over many photos may go on without this one."""
+        return self.code in (BadImageError.code, TooLargeError.code)
+
 
 class UnauthorizedError(FirstsightError):
     status = 401

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 
@@ -55,8 +55,13 @@ def read_photo_folders(root: Path) -> dict[str, list[Path]]:
     return folders
 
 
-def match_folders(folders: Mapping[str, list[Path]], names: Iterable[str]) -> dict[str, list[Path]]:
-    """The folders' photos by class name, spelled as in `names`. Folders that stand for one class are joined."""
+def match_folders(
+    folders: Mapping[str, list[Path]], names: Iterable[str], otherwise: Callable[[str], str] | None = None
+) -> dict[str, list[Path]]:
+    """The folders' photos by class name, spelled as in `names`. Folders that stand for one class are joined.
+
+    A folder that matches no name is an error, unless `otherwise` is given to name it.
+    """
     exact = {name_key(name): name for name in names}
     similar = defaultdict(list)
     for name in exact.values():
@@ -70,6 +75,8 @@ def match_folders(folders: Mapping[str, list[Path]], names: Iterable[str]) -> di
     unmatched = {}
     for folder, photos in folders.items():
         found = candidates(folder) or candidates(NUMBERING.sub("", folder))
+        if not found and otherwise:
+            found = [exact.setdefault(name_key(otherwise(folder)), otherwise(folder))]
         if len(found) == 1:
             matched.setdefault(found[0], []).extend(photos)
         else:

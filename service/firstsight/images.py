@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from io import BytesIO
 from math import ceil
-from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
 
 import numpy as np
@@ -63,18 +62,6 @@ class _Photo(NamedTuple):
 
     image: Image.Image
     box: tuple[float, float, float, float]
-
-
-def read_file(path: Path) -> bytes:
-    """The bytes of a photo on disk."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(limits.IMAGE_BYTES + 1)
-    except OSError as error:
-        raise BadImageError(f"{path.name} cannot be read: {error.strerror}") from error
-    if len(data) > limits.IMAGE_BYTES:
-        raise TooLargeError(f"{path.name} is over {limits.IMAGE_BYTES // limits.MEGABYTE} MB: save a smaller copy")
-    return data
 
 
 def decode(file: IO[bytes], name: str, side: int) -> Image.Image:

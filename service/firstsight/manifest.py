@@ -17,6 +17,7 @@ TOKENIZER = "tokenizer.json"
 
 Precision = Literal["int8", "fp32"]
 Kind = Literal["name", "text", "attributes", "parent"]
+KINDS: tuple[Kind, ...] = ("name", "text", "attributes", "parent")
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
 
@@ -67,26 +68,24 @@ class Attribute(Record):
 
 class Method(Record):
     name: str
-    use: list[Kind]
+    reads: list[Kind] = Field(description="The kinds of description that describe.onnx was trained on.")
     settings: dict[str, float | int | str | bool] = {}
 
 
 class Calibration(Record):
-    """The constants of the score. Each weight is divided by the temperature already, so their sum is a logit."""
+    """Weights are divided by the temperature, as the rows of describe.onnx are, so that a score is a logit."""
 
-    phrase_weight: float = 0.0
-    row_weight: float = 0.0
+    phrase_weight: float
     example_weight: float
-    description_photos: float = Field(description="How many photos a mean predicted from a description is worth.")
-    example_bias: float = Field(description="The bias of a class without photos; it fades as a class gains them.")
-    phrase_threshold: float | None = Field(None, description="A photo is familiar when a phrase is this near...")
-    prototype_threshold: float = Field(description="...or when a class's mean photo is this near.")
+    phrase_threshold: float = Field(description="A photo is familiar when it has this cosine with a phrase...")
+    prototype_threshold: float = Field(description="...or this one with a class's mean photo.")
 
 
 class Manifest(Record):
     format: int = FORMAT_VERSION
     backbone: Backbone
-    text: TextEncoder | None
+    text: TextEncoder
+    use: list[Kind] = list(KINDS)
     method: Method | None = None
     attributes: list[Attribute] = []
     ancestors: list[str] = []

@@ -1,16 +1,13 @@
 """Messages and progress for a person at the command line. All of it goes to standard error."""
 
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 T = TypeVar("T")
-R = TypeVar("R")
 
 LOG_INTERVAL = 10.0
 
@@ -32,15 +29,3 @@ def track(items: Iterable[T], label: str, total: int) -> Iterator[T]:
             if not console.is_terminal and time.monotonic() - logged > LOG_INTERVAL:
                 say(f"{label}: {done:,} of {total:,}")
                 logged = time.monotonic()
-
-
-def in_parallel(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """Results in order. Little is started ahead, so memory stays flat and Ctrl-C stops at once."""
-    with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[R]] = deque()
-        for item in items:
-            running.append(pool.submit(work, item))
-            if len(running) > 2 * threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()

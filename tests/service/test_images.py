@@ -14,9 +14,10 @@ from hypothesis import strategies as st
 from PIL import Image, PngImagePlugin
 
 from firstsight import limits
+from firstsight.arguments import read_file
 from firstsight.errors import BadImageError, TooLargeError
 from firstsight.folders import find_photos
-from firstsight.images import decode, example_photo, read_file, read_pixels
+from firstsight.images import decode, example_photo, read_pixels
 from firstsight.manifest import Preprocessing
 from firstsight_models.data.samples import sample
 from tests.service import image_files as files

@@ -38,4 +38,14 @@ def check_class_count(count: int, filename: str) -> None:
     if count > limits.CLASSES_PER_COLLECTION:
         raise TooLargeError(f"{filename} has over {limits.CLASSES_PER_COLLECTION:,} classes: split it by collection.")
     if not count:
-        raise BadTableError(f"{filename} has no classes: give a header row with `name`, then a row for each class.")
+        raise BadTableError(f"{filename} has no classes: give at least one. A table needs a header row with `name`.")
+
+
+def describe_columns(columns: Mapping[str, str]) -> str:
+    """How a table's columns were read, on one line."""
+    parts = []
+    for role in dict.fromkeys(columns.values()):
+        headers = [header for header in columns if columns[header] == role]
+        more = f" and {len(headers) - 3:,} more" if len(headers) > 8 else ""
+        parts.append(f"{role}: {', '.join(headers[: 3 if more else 8])}{more}")
+    return "; ".join(parts)

@@ -32,7 +32,12 @@ def write_table(classes: Iterable[Description]) -> str:
         **_spread(attributes, "attribute", packed_header="attributes", packed_keys=set()),
         **_spread(metadata, "metadata", packed_header="metadata", packed_keys=not_text),
     }
-    return "".join(",".join(map(_quote, row)) + "\r\n" for row in [columns, *zip(*columns.values(), strict=True)])
+    return "".join(map(csv_line, [columns, *zip(*columns.values(), strict=True)]))
+
+
+def csv_line(cells: Iterable[str]) -> str:
+    """One row. Text cells should have been through `escape`."""
+    return ",".join(map(_quote, cells)) + "\r\n"
 
 
 def _spread(

@@ -1,0 +1,173 @@
+"""Routes for classes."""
+
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Header, Path, Query, Request, Response
+from pydantic import Field, ValidationError
+from pydantic_core import from_json
+from starlette.concurrency import run_in_threadpool
+
+from firstsight import limits
+from firstsight.api.context import DESCRIPTION, FILE, InCollection, Loaded, Page, Scoped, form, request_body
+from firstsight.api.uploads import Part, read_body, receive
+from firstsight.catalog import Import, Plan
+from firstsight.classes import Description, Name, Text
+from firstsight.engine import Engine
+from firstsight.errors import BadClassError, InvalidError, summarize
+from firstsight.registry.records import StoredClass
+from firstsight.replies import ClassDetails, ClassPage, ClassSummary, Lookalike, Registration, Revision
+from firstsight.scoring.lookalikes import lookalikes
+from firstsight.service import Service
+from firstsight.tables import Table, read_table
+from firstsight.tables.table import check_class_count
+
+router = APIRouter(prefix="/v1/classes", tags=["classes"])
+
+ClassName = Annotated[Name, Path()]
+IfMatch = Annotated[str | None, Header(description="The ETag that the class was read with.")]
+# What GET adds to a class. It is ignored on the way in, so that a reply can be edited and sent back.
+READ_ONLY = ("seen", "examples", "problem", "revision")
+
+
+class RegisterQuery(InCollection):
+    dry_run: bool = Field(False, description="Only say what would be added, changed and removed.")
+    sync: bool = Field(False, description="Remove the classes that are not listed, unless they have examples.")
+    discard_examples: bool = Field(False, description="Let `sync` remove classes that have examples too.")
+    force: bool = Field(False, description="Store classes that this bundle cannot use, as a restore must.")
+
+
+class SearchQuery(Page):
+    search: Text = Field("", description="Only classes whose name contains this.")
+
+
+@router.post(
+    "",
+    openapi_extra=request_body(
+        json={"anyOf": [DESCRIPTION, {"type": "array", "items": DESCRIPTION, "minItems": 1}]}, multipart=form(file=FILE)
+    ),
+)
+async def register_classes(request: Request, service: Loaded, query: Annotated[RegisterQuery, Query()]) -> Registration:
+    """Create classes or merge into them by name, all or none. An omitted field stays and null clears."""
+    async with receive(request, limits.TABLE_BYTES) as upload:
+        part, *others = upload.named("file")
+        if others:
+            raise InvalidError("Send one table at a time.")
+        # A parsed table is many times its size, so large ones take turns.
+        turn: AbstractAsyncContextManager[Any] = nullcontext()
+        if part.size > limits.CLASS_BYTES:
+            turn = request.app.state.large_import
+        async with turn:
+            return await run_in_threadpool(_register, service, query, part)
+
+
+@router.get("")
+def list_classes(service: Loaded, query: Annotated[SearchQuery, Query()]) -> ClassPage:
+    """Classes in order of name."""
+    with service.registry.read(query.collection) as reader:
+        revision, total = reader.head().revision, reader.count(query.search)
+        page = reader.page(query.search, query.offset, query.limit)
+    return ClassPage(revision=revision, total=total, classes=[_details(service.engine, stored) for stored in page])
+
+
+@router.get("/{name:path}")
+def get_class(name: ClassName, response: Response, service: Loaded, query: Scoped) -> ClassDetails:
+    with service.registry.read(query.collection) as reader:
+        stored = reader.get(name)
+    response.headers["ETag"] = stored.etag
+    return _details(service.engine, stored)
+
+
+@router.put("/{name:path}", openapi_extra=request_body(json=DESCRIPTION))
+async def replace_class(
+    name: ClassName, request: Request, response: Response, service: Loaded, query: Scoped, if_match: IfMatch = None
+) -> ClassDetails:
+    """Replace the whole description. Another `name` renames the class. Its examples stay."""
+    given = _parse_json(await read_body(request, limits.CLASS_BYTES))
+    description = _description({"name": name, **given} if isinstance(given, dict) else given, "The class")
+    stored = await run_in_threadpool(service.catalog.replace, query.collection, name, description, if_match)
+    response.headers["ETag"] = stored.etag
+    return _details(service.engine, stored)
+
+
+@router.delete("/{name:path}")
+def delete_class(name: ClassName, service: Loaded, query: Scoped, if_match: IfMatch = None) -> Revision:
+    """Delete a class and its examples."""
+    return Revision(revision=service.catalog.remove(query.collection, name, if_match))
+
+
+def _register(service: Service, query: RegisterQuery, part: Part) -> Registration:
+    engine = service.engine
+    table = _read_classes(engine, part)
+    wanted = Import(table, query.sync, query.discard_examples, query.force)
+    plan = (service.catalog.preview if query.dry_run else service.catalog.register)(query.collection, wanted)
+    written = [] if query.dry_run else [description.key for description in plan.redescribed]
+    alike = lookalikes(service.live.catch_up(query.collection).scorer, written) if written else ()
+    return Registration(
+        revision=plan.revision,
+        classes=[
+            ClassSummary(
+                name=each.name, seen=engine.is_seen(each.name), examples=count, problem=engine.problem(each, count > 0)
+            )
+            for each, count in plan.listed
+        ],
+        added=[description.name for description in plan.added],
+        changed=[description.name for _, description in plan.changed],
+        removed=[stored.description.name for stored in plan.removed],
+        kept=[stored.description.name for stored in plan.kept],
+        columns=table.columns,
+        similar=[Lookalike(name=a.description.name, like=b.description.name, similarity=how) for a, b, how in alike],
+        warnings=_warnings(engine, plan),
+    )
+
+
+def _read_classes(engine: Engine, part: Part) -> Table:
+    """JSON in the body is read strictly, so that a misspelt field is an error. Anything else is a table."""
+    content = part.read()
+    if part.field or not content.lstrip().startswith((b"{", b"[")):
+        attributes = [attribute.name for attribute in engine.manifest.attributes]
+        return read_table(content, part.label, attributes or None)
+    given = _parse_json(content)
+    if isinstance(given, dict) and "name" not in given and isinstance(given.get("classes"), list):
+        given = given["classes"]
+    if isinstance(given, dict):
+        return Table([_description(given, "The class")], {}, [""])
+    check_class_count(len(given), "The list")
+    places = [f"Class {number}" for number in range(1, len(given) + 1)]
+    return Table(list(map(_description, given, places)), {}, places)
+
+
+def _parse_json(content: bytes) -> Any:
+    try:
+        return from_json(content)
+    except ValueError as error:
+        raise BadClassError(f"The body is not valid JSON: {error}") from error
+
+
+def _description(given: Any, place: str) -> Description:
+    if isinstance(given, dict):
+        if not isinstance(given.get("examples", 0), int):
+            raise BadClassError(f"{place}: add example photos with POST /v1/examples.")
+        given = {field: value for field, value in given.items() if field not in READ_ONLY}
+    try:
+        return Description.model_validate({"name": given} if isinstance(given, str) else given)
+    except ValidationError as error:
+        raise BadClassError(f"{place}: {summarize(error.errors())}") from error
+
+
+def _details(engine: Engine, stored: StoredClass) -> ClassDetails:
+    return ClassDetails.model_construct(
+        **dict(stored.description),
+        seen=engine.is_seen(stored.description.name),
+        examples=len(stored.examples),
+        problem=engine.problem(stored.description, bool(stored.examples)),
+        revision=stored.revision,
+    )
+
+
+def _warnings(engine: Engine, plan: Plan) -> list[str]:
+    ignored = {kind for description in plan.redescribed for kind in engine.ignored(description)}
+    warnings = [f"This bundle does not use `{kind}`. It is stored, but changes no score." for kind in sorted(ignored)]
+    if plan.kept:
+        warnings.append(f"{len(plan.kept)} unlisted classes have examples, and stay unless you add discard_examples.")
+    return warnings

@@ -1,0 +1,1 @@
+"""Labelling many files, in this process or on a server."""

@@ -1,0 +1,123 @@
+"""A bundle, loaded: it turns photos into features and descriptions into vectors."""
+
+from pathlib import Path
+from threading import BoundedSemaphore
+from typing import IO, Any
+
+import numpy as np
+
+from firstsight.attributes import AttributeSpace
+from firstsight.bundle import Bundle
+from firstsight.classes import Description, name_key
+from firstsight.cpus import usable_cpus
+from firstsight.entries import ClassVectors
+from firstsight.errors import BadClassError
+from firstsight.images import DECODER_VERSION, Pixels, read_pixels
+from firstsight.manifest import TOKENIZER, Kind, Precision, graph_file
+from firstsight.phrases import PhraseEncoder
+from firstsight.reading import DescriptionReader
+from firstsight.runtime import Device, Floats, Session, open_checked
+
+# Part of the key of stored vectors: raise it when the same bundle would make other vectors of a description.
+READER_VERSION = 1
+DESCRIBED = ("row", "prototype", "bias", "worth", "allowance")
+
+
+class Engine:
+    def __init__(self, folder: Path, device: Device = "cpu", int8: bool = True, workers: int | None = None) -> None:
+        self.bundle = bundle = Bundle(folder)
+        self.manifest = manifest = bundle.manifest
+        self.device = device
+        self.workers = workers or usable_cpus()
+        self.fingerprint = f"{manifest.fingerprint}.{READER_VERSION}.{DECODER_VERSION}"
+        self._backbone, self.precision = self._open("backbone", int8)
+        self._query, self._describe = (
+            Session(bundle.path(file)) if bundle.has(file) else None for file in map(graph_file, ("query", "describe"))
+        )
+        encoder = PhraseEncoder(manifest.text, bundle.path(TOKENIZER), self._open("text", int8)[0])
+        space = AttributeSpace(manifest.attributes, bundle.arrays.get("attributes", np.zeros((1, 0), np.float32)))
+        self.reader = DescriptionReader(manifest.use, encoder, space, manifest.ancestors)
+        self._seen = {name_key(name): index for index, name in enumerate(manifest.seen)}
+        self._scored = set(manifest.method.reads if manifest.method else ())
+        if manifest.calibration.phrase_weight:
+            self._scored |= {"name", "text"}
+        # However many writes are being encoded, they keep no more threads busy than classification does.
+        self._encoding = BoundedSemaphore(self.workers)
+
+    def pixels(self, file: IO[bytes], name: str) -> Pixels:
+        return read_pixels(file, name, self.manifest.backbone.preprocessing)
+
+    def features(self, pixels: Pixels) -> Floats:
+        return self._backbone(pixels)
+
+    def example_features(self, file: IO[bytes]) -> Floats:
+        with self._encoding:
+            return self.features(self.pixels(file, "an example"))
+
+    def query(self, features: Floats) -> Floats:
+        return self._query(features) if self._query else features
+
+    def is_seen(self, name: str) -> bool:
+        return name_key(name) in self._seen
+
+    def is_described(self, description: Description) -> bool:
+        """Whether the bundle can score this class without example photos."""
+        return bool(self._scored.intersection(self.reader.kinds(self._usable(description)))) or self.is_seen(
+            description.name
+        )
+
+    def ignored(self, description: Description) -> list[Kind]:
+        """What the user may think describes this class, but does not with this bundle."""
+        worded = "attributes" in self.manifest.use and not self.manifest.attributes
+        used = {
+            "text": "text" in self.manifest.use and "text" in self._scored,
+            "attributes": ("text" if worded else "attributes") in self._scored,
+        }
+        return [kind for kind in ("text", "attributes") if getattr(description, kind) and not used[kind]]
+
+    def problem(self, description: Description, has_examples: bool) -> str | None:
+        """Why the bundle cannot use this class as it stands, if it cannot."""
+        if problem := self._attribute_problem(description):
+            return problem
+        if has_examples or self.is_described(description):
+            return None
+        reads = " or ".join(self.manifest.method.reads if self.manifest.method else self.manifest.use)
+        return f"this bundle knows a new class only by its {reads}. Give that, or add photos with POST /v1/examples."
+
+    def encode(self, description: Description) -> ClassVectors:
+        """Attributes that the bundle cannot use are left out here. `problem` reports them."""
+        description = self._usable(description)
+        with self._encoding:
+            phrases = self.reader.phrases(description) if self.manifest.calibration.phrase_weight else []
+            vectors = self.reader.encoder.vectors(phrases)
+            if (index := self._seen.get(description.key)) is not None:
+                return ClassVectors(vectors, **_unpack({name: self.bundle.arrays[name][index] for name in DESCRIBED}))
+            if self._describe:
+                return ClassVectors(vectors, **_unpack(self.describe(self.reader.inputs(description))))
+            return ClassVectors(vectors)
+
+    def describe(self, inputs: dict[str, Floats]) -> dict[str, Floats]:
+        assert self._describe
+        return self._describe.run(**inputs)
+
+    def _usable(self, description: Description) -> Description:
+        return (
+            description.model_copy(update={"attributes": None}) if self._attribute_problem(description) else description
+        )
+
+    def _attribute_problem(self, description: Description) -> str | None:
+        try:
+            if self.manifest.attributes:
+                self.reader.space.positions(description.attributes or {})
+        except BadClassError as error:
+            return str(error)
+        return None
+
+    def _open(self, graph: str, int8: bool) -> tuple[Session, Precision]:
+        if int8 and self.device == "cpu" and self.bundle.has(graph_file(graph, "int8")):
+            return open_checked(graph, self.bundle.path)
+        return Session(self.bundle.path(graph_file(graph)), self.device), "fp32"
+
+
+def _unpack(outputs: dict[str, Floats]) -> dict[str, Any]:
+    return {name: outputs[name] if np.ndim(outputs[name]) else float(outputs[name]) for name in DESCRIBED}

@@ -1,0 +1,1 @@
+"""From a photo's features and a collection's classes to an answer."""

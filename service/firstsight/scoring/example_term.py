@@ -1,0 +1,126 @@
+"""The third term of a score: what example photos add."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+
+from firstsight.entries import Entry
+from firstsight.gaussian import Regression, discriminant, kernel, refine, shrunk_precision
+from firstsight.runtime import Floats
+from firstsight.scoring.phrase_term import trust
+
+# For a bundle without training. docs/architecture.md says how the constants were chosen.
+SHARPNESS = 3.0
+NAME_SLOPE = 0.3  # How far a class's mean photo moves with its name's vector.
+SHARED_VARIANCE = 10.0  # Large, so that the centre is estimated along with the rest.
+CLASS_VARIANCE = 0.1  # What no name explains of a class's mean...
+CODE_VARIANCE = 0.5  # ...and what is added when the name is meaningless.
+PHOTO_VARIANCE = 0.3
+PRIOR_PHOTOS = 700  # The covariance starts round, as if from this many photos...
+PRIOR_SCATTER = 0.15  # ...this far, squared, from their classes' means.
+DOUBT_BIAS = 200.0  # Makes up for the distance that an uncertain mean adds.
+# The regression is cubic in its classes, and more than these teach it little.
+ANCHORS = 1000
+BLOCK = 4096
+
+
+class ExampleTerm(Protocol):
+    def rows(self, entries: Sequence[Entry]) -> tuple[Floats, Floats]:
+        """A row over the features and a bias for each entry."""
+
+
+class Refinement:
+    """For a trained bundle: how much likelier a photo is once examples have moved its class's prototype."""
+
+    def __init__(self, precision: Floats, weight: float) -> None:
+        self._precision = precision
+        self._weight = weight
+
+    def rows(self, entries: Sequence[Entry]) -> tuple[Floats, Floats]:
+        rows, biases = np.zeros((len(entries), len(self._precision)), np.float32), np.zeros(len(entries))
+        if pictured := [index for index, entry in enumerate(entries) if entry.examples]:
+            vectors = [entries[index].vectors for index in pictured]
+            expected, worth = np.array([v.prototype for v in vectors]), np.array([v.worth for v in vectors], "f")
+            means, photos = _observed([entries[index] for index in pictured])
+            after = discriminant(refine(expected, worth, means, photos), self._precision)
+            before = discriminant(expected, self._precision)
+            faded = np.array([v.allowance for v in vectors]) * photos / (photos + worth)
+            rows[pictured] = self._weight * (after[0] - before[0])
+            biases[pictured] = self._weight * (after[1] - before[1]) - faded
+        return rows, biases
+
+
+class CollectionGaussian:
+    """For a bundle without training: the Gaussian model, fitted to a collection's examples.
+
+    Every class gets a mean, from its name and from the examples of classes with like names, so classes with and
+    without examples compete on equal terms. The fewer examples a class usually has, the less the term weighs.
+    """
+
+    def __init__(self, pictured: Sequence[Entry], weight: float) -> None:
+        anchors = sorted(pictured, key=lambda entry: (-len(entry.examples), entry.description.key))[:ANCHORS]
+        self._anchors = {entry.description.key: index for index, entry in enumerate(anchors)}
+        self._names, self._trust = _names(anchors)
+        self._name_centre = np.average(self._names, axis=0, weights=self._trust + 1e-6).astype(np.float32)
+        self._meaningful = min(float(self._trust.sum()), 1.0)
+        means, photos = _observed(anchors)
+        gram = self._similarities(self._names, self._trust)
+        np.fill_diagonal(gram, _prior_variance(self._trust))
+        targets = means - self._from_name(self._names, self._trust)
+        self._regression = regression = Regression.fit(gram, PHOTO_VARIANCE / photos, targets)
+
+        # A lone example says nothing of its class's spread, but the error in predicting it does.
+        spread = [np.array(list(entry.examples.values())) - entry.example_mean for entry in anchors if entry.photos > 1]
+        errors = regression.errors * np.sqrt(PHOTO_VARIANCE / regression.variances, dtype=np.float32)[:, None]
+        residuals, count = np.concatenate([*spread, errors]), float(photos.sum())
+        shrinkage = PRIOR_PHOTOS / (PRIOR_PHOTOS + count)
+        self._precision = shrunk_precision(residuals.T @ residuals / count, shrinkage, PRIOR_SCATTER / means.shape[1])
+        self._weight = weight * float(np.mean(photos / (photos + PHOTO_VARIANCE / CLASS_VARIANCE)))
+
+    def rows(self, entries: Sequence[Entry]) -> tuple[Floats, Floats]:
+        blocks = [self._posterior(entries[start : start + BLOCK]) for start in range(0, len(entries), BLOCK)]
+        means, variances = map(np.concatenate, zip(*blocks, strict=True))
+        rows, biases = discriminant(means, self._precision)
+        return self._weight * rows, self._weight * (biases + DOUBT_BIAS * variances)
+
+    def _posterior(self, entries: Sequence[Entry]) -> tuple[Floats, Floats]:
+        """Each class's mean, and that mean's variance."""
+        regression = self._regression
+        names, trusts = _names(entries)
+        similarities = self._similarities(names, trusts)
+        means = self._from_name(names, trusts) + regression.centre + similarities @ regression.coefficients
+        variances = _prior_variance(trusts) - np.sum(similarities @ regression.inverse * similarities, axis=1)
+        errors, error_variances = regression.errors, regression.variances
+        for index, entry in enumerate(entries):
+            # An anchor's prediction has to leave its own examples out, or they would count twice.
+            if (anchor := self._anchors.get(entry.description.key)) is not None:
+                means[index] = entry.example_mean - errors[anchor]
+                variances[index] = error_variances[anchor] - PHOTO_VARIANCE / len(entry.examples)
+        observed, photos = _observed(entries)
+        worth = (PHOTO_VARIANCE / variances).astype(np.float32)
+        return refine(means, worth, observed, photos), PHOTO_VARIANCE / (worth + photos)
+
+    def _similarities(self, names: Floats, trusts: Floats) -> Floats:
+        return kernel(names @ self._names.T, SHARPNESS) * np.outer(trusts, self._trust) + SHARED_VARIANCE
+
+    def _from_name(self, names: Floats, trusts: Floats) -> Floats:
+        return NAME_SLOPE * self._meaningful * trusts[:, None] * (names - self._name_centre)
+
+
+def _prior_variance(trusts: Floats) -> Floats:
+    return SHARED_VARIANCE + 1 / SHARPNESS + CLASS_VARIANCE + CODE_VARIANCE * (1 - trusts)
+
+
+def _names(entries: Sequence[Entry]) -> tuple[Floats, Floats]:
+    """Each name's vector, and how far it can be trusted. Only examples can show that a name is meaningless."""
+    names = np.array([entry.vectors.phrases[0] for entry in entries])
+    means, photos = _observed(entries)
+    return names, np.where(photos > 0, trust(np.sum(names * means, axis=1)), np.float32(1))
+
+
+def _observed(entries: Sequence[Entry]) -> tuple[Floats, Floats]:
+    """The mean and the number of each class's examples."""
+    nothing = np.zeros(entries[0].vectors.phrases.shape[1], np.float32)
+    means = np.array([entry.example_mean if entry.examples else nothing for entry in entries])
+    return means, np.array([len(entry.examples) for entry in entries], np.float32)

@@ -1,0 +1,82 @@
+"""Running the service as a process."""
+
+import logging
+import socket
+import time
+from types import FrameType
+
+import uvicorn
+from threadpoolctl import threadpool_limits
+
+from firstsight.api.app import create_app
+from firstsight.engine import Engine
+from firstsight.errors import UnavailableError
+from firstsight.logs import configure_logging
+from firstsight.registry.store import Registry
+from firstsight.service import Service
+from firstsight.settings import Settings
+
+# Longer than proxies keep an idle connection (nginx 60 s, Google's balancer 600 s), so they never reuse a closed one.
+KEEP_ALIVE_SECONDS = 620
+SHUTDOWN_SECONDS = 60
+
+log = logging.getLogger(__name__)
+
+
+class DrainingServer(uvicorn.Server):
+    """On a signal it fails its readiness probe, serves on for `drain_seconds`, and then finishes what it accepted."""
+
+    def __init__(self, service: Service) -> None:
+        config = uvicorn.Config(
+            create_app(service),
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ws="none",
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        )
+        super().__init__(config)
+        self._service = service
+        self._exit_at = float("inf")
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self.force_exit = self.should_exit
+        self.should_exit = self._service.draining
+        self._service.draining = True
+        self._exit_at = time.monotonic() + self._service.settings.drain_seconds
+
+    async def on_tick(self, counter: int) -> bool:
+        self.should_exit |= time.monotonic() >= self._exit_at
+        return await super().on_tick(counter)
+
+
+def serve(settings: Settings) -> None:
+    configure_logging(settings.log_format)
+    # There is a worker for each core already. BLAS threads would only spin beside them.
+    threadpool_limits(1)
+    with _bind(settings) as listener:
+        settings = settings.model_copy(update={"port": listener.getsockname()[1]})
+        engine = Engine(settings.bundle, settings.device, settings.precision == "auto", settings.workers)
+        registry = Registry(settings.database)
+        try:
+            service = Service(settings, engine, registry)
+            log.info(
+                "Serving %s (%s, %d workers) with the registry %s at %s",
+                *(settings.bundle, engine.precision, engine.workers, registry.database.label, settings.url),
+            )
+            DrainingServer(service).run([listener])
+        finally:
+            registry.close()
+
+
+def _bind(settings: Settings) -> socket.socket:
+    """Take the port before the slow loading, but refuse connections until then, so that a proxy tries elsewhere."""
+    listener = socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET, proto=socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((settings.host, settings.port))
+    except OSError as error:
+        listener.close()
+        raise UnavailableError(f"Cannot listen at {settings.url}: {error.strerror}. Choose another --port.") from error
+    return listener
