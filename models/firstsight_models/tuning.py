@@ -13,15 +13,17 @@ from firstsight.runtime import Floats
 from firstsight.scoring.phrase_term import PhraseTerm
 from firstsight.terminal import track
 from firstsight_models.compiled import Compiled
+from firstsight_models.curves import Curve
 from firstsight_models.data.seen import Inputs
-from firstsight_models.methods.base import Method
+from firstsight_models.methods.base import Method, Search
 from firstsight_models.subsets import restricted, subsets
 from firstsight_models.validation import Fold, Outcome, judge, temperature
 
 # The phrase term's weight beside a log-likelihood of weight 1. Ties go to the earlier.
 PHRASE_WEIGHTS = (1400.0, 2000.0, 1000.0, 3000.0, 700.0, 4500.0, 400.0, 8000.0, 150.0)
-# A setting leaves its default only for more than noise, in points of harmonic mean.
+# A setting leaves its default only for more than noise, in points of accuracy.
 CLEAR_GAIN = 0.1
+GOALS = {"harmonic": "H on held-out classes", "zsl": "ZSL on held-out classes"}
 
 
 @dataclass(frozen=True)
@@ -42,28 +44,50 @@ class Tuned:
     unseen_biases: Floats
     temperature: float
     outcome: Outcome
+    curves: Mapping[str, Curve]
+    """For each setting that was searched, its last sweep."""
 
 
 class Tuner:
     def __init__(self, method: type[Method], folds: Sequence[Fold], nothing: Inputs, with_phrases: bool) -> None:
         """`nothing` is the inputs of a class that has no description."""
-        self._method, self._folds, self._nothing = method, folds, nothing
-        self._fitters = [method(fold.train) for fold in folds]
-        self._phrases = [_phrase_scores(fold) if with_phrases else np.zeros(1, np.float32) for fold in folds]
+        self._search: Search = getattr(method, "search", Search())
+        self._method, self._folds, self._nothing = method, folds[: self._search.folds], nothing
+        self._fitters = [method(fold.train) for fold in self._folds]
+        self._phrases = [_phrase_scores(fold) if with_phrases else np.zeros(1, np.float32) for fold in self._folds]
         self._phrase_weights = PHRASE_WEIGHTS if with_phrases else (0.0,)
+        self._merits: dict[Any, float] = {}
 
     def tune(self, fixed: Mapping[str, Any]) -> Tuned:
         """Search the method's grid one setting at a time, leaving the `fixed` ones alone."""
-        best = self._try(self._method.Settings(**fixed))
-        steps = [(name, value) for name, values in self._method.grid.items() if name not in fixed for value in values]
-        for name, value in track(steps, "Choosing settings", len(steps)):
-            if value != getattr(best.settings, name):
-                trial = self._try(replace(best.settings, **{name: value}))
-                if trial.outcome.harmonic > best.outcome.harmonic + CLEAR_GAIN:
-                    best = trial
+        branch = self._search.branch
+        if branch is None or branch in fixed:
+            best, curves = self._climb(fixed)
+        else:
+            climbs = [self._climb({**fixed, branch: value}) for value in self._method.grid[branch]]
+            best, curves = max(climbs, key=lambda climb: self._merits[climb[0].settings])
+            curves[branch] = self._curve(branch, [trial.settings for trial, _ in climbs])
         biases = [self._bias(best, kinds) for kinds in subsets(self._folds[0].train.kinds)]
         scale = temperature(self._folds, self._combined(self._scores(best.models), best.phrase_weight), biases[-1])
-        return Tuned(best.settings, best.phrase_weight, np.array(biases), scale, best.outcome)
+        return Tuned(best.settings, best.phrase_weight, np.array(biases), scale, best.outcome, curves)
+
+    def _climb(self, fixed: Mapping[str, Any]) -> tuple[Trial, dict[str, Curve]]:
+        best, curves = self._try(self._method.Settings(**fixed)), {}
+        names = [name for name in self._method.grid if name not in fixed] * self._search.passes
+        for name in track(names, "Choosing settings", len(names)):
+            sweep = [replace(best.settings, **{name: value}) for value in self._method.grid[name]]
+            for settings in sweep:
+                if settings not in self._merits:
+                    trial = self._try(settings)
+                    if self._merits[settings] > self._merits[best.settings] + CLEAR_GAIN:
+                        best = trial
+            curves[name] = self._curve(name, sweep)
+        return best, curves
+
+    def _curve(self, name: str, sweep: Sequence[Any]) -> Curve:
+        values = [getattr(settings, name) for settings in sweep]
+        x = [str(value) if isinstance(value, bool) else value for value in values]
+        return Curve(name, GOALS[self._search.goal], x, [self._merits[settings] for settings in sweep])
 
     def _try(self, settings: Any) -> Trial:
         width = self._folds[0].features.shape[1]
@@ -71,6 +95,7 @@ class Tuner:
         scores = self._scores(models)
         outcomes = {weight: judge(self._folds, self._combined(scores, weight)) for weight in self._phrase_weights}
         weight = max(outcomes, key=lambda weight: outcomes[weight].harmonic)
+        self._merits[settings] = getattr(outcomes[weight], self._search.goal)
         return Trial(settings, models, weight, outcomes[weight])
 
     def _bias(self, trial: Trial, kinds: Sequence[Kind]) -> float:

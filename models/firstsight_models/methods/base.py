@@ -1,11 +1,12 @@
 """What a method is to the trainer."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Protocol
 
 from firstsight.manifest import Kind
 from firstsight.runtime import Floats
+from firstsight_models.curves import Curve
 from firstsight_models.data.seen import Seen
 from firstsight_models.graph import Graph
 
@@ -20,6 +21,21 @@ class Model:
     """From features (batch, width) to queries (batch, query width). None leaves them as they are."""
     seen: tuple[Floats, Floats] | None = None
     """The seen classes' rows and biases, if they come from their photos rather than from `describe`."""
+    curves: Mapping[str, Curve] = field(default_factory=dict)
+    """How the fit went, such as its loss."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """How validation goes through a method's grid. A method that wants other than this has one, as `search`."""
+
+    goal: Literal["harmonic", "zsl"] = "harmonic"
+    folds: int | None = None
+    """How many of the folds it is tried on, if not all."""
+    passes: int = 1
+    """Settings that interact need more than one sweep each."""
+    branch: str | None = None
+    """A setting for each of whose values the others are searched afresh."""
 
 
 class Method(Protocol):
