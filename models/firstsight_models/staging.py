@@ -1,5 +1,6 @@
 """Folders that appear whole or not at all."""
 
+import hashlib
 import os
 import shutil
 from collections.abc import Iterator
@@ -7,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
+
+from firstsight_models.cache import cache_folder
 
 
 @contextmanager
@@ -16,9 +19,9 @@ def staged(target: Path) -> Iterator[Path]:
     What a killed run left behind is put right by the next one.
     """
     target = target.resolve()
-    partial, previous, lock = (target.with_name(f".{target.name}.{end}") for end in ("partial", "previous", "lock"))
+    partial, previous = (target.with_name(f".{target.name}.{end}") for end in ("partial", "previous"))
     target.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(lock):
+    with FileLock(cache_folder() / f"{hashlib.sha256(bytes(target)).hexdigest()[:32]}.lock"):
         try:
             _settle(target, partial, previous)
             partial.mkdir()

@@ -1,0 +1,146 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from firstsight.bundle import Bundle
+from firstsight.classes import Description
+from firstsight.classifier import Classifier
+from firstsight.errors import BadClassError, InvalidError
+from firstsight.manifest import KINDS, Manifest
+from firstsight_models.data import features
+from firstsight_models.export import UNTRAINED, write_bundle
+from firstsight_models.staging import staged
+from tests import toy
+from tests.processes import firstsight
+
+SHADES = toy.shades(36)
+
+
+def write_shades(root, shades, count):
+    return toy.write_photos(root, {each.name: toy.colour_of(each) for each in shades}, count, seed=1)
+
+
+def test_unseen_classes_are_recognised_from_their_attributes(trained_bundle, tmp_path):
+    done = firstsight("evaluate", write_shades(tmp_path, SHADES, 5), "--bundle", trained_bundle, "--json")
+    figures = json.loads(done.stdout)
+    assert figures["zsl"] > 90
+    assert min(figures["seen"], figures["unseen"]) > 65
+    assert figures["harmonic"] == pytest.approx(2 / (1 / figures["seen"] + 1 / figures["unseen"]), abs=0.01)
+
+
+def test_unseen_rows_change_nothing_that_is_learned(train_toy, trained_bundle):
+    with_rows, without = (Bundle(folder).manifest.checksums for folder in (trained_bundle, train_toy(SHADES[:30])))
+    assert [name for name in with_rows if with_rows[name] != without[name]] == ["classes.json"]
+
+
+def test_a_class_registered_over_http_scores_as_when_it_was_in_the_table(trained_server, trained_api):
+    trained_api.register([each.name for each in SHADES[:30]])
+    trained_api.register([each.model_dump() for each in reversed(SHADES[30:])])
+    photo = toy.photo(toy.colour_of(SHADES[33]))
+    assert trained_api.classify(photo) == trained_server.http.post("/v1/classify", content=photo).json()["results"][0]
+
+
+def test_any_subset_of_descriptions_serves_a_bundle_trained_on_all(train_toy):
+    def described(shade):
+        strongest = max("rgb", key=shade.attributes.get)
+        text = {"r": "red", "g": "lime", "b": "blue"}[strongest]
+        return shade.model_copy(update={"text": text, "parent": f"Colours > mostly {strongest}"})
+
+    classifier = Classifier(train_toy(list(map(described, SHADES)), use=KINDS), [])
+    assert classifier.engine.manifest.method.reads == list(KINDS)
+    classifier.register(
+        [
+            {"name": "N-1", "text": "red"},
+            {"name": "N-2", "parent": "mostly g"},
+            {"name": "N-3", "attributes": {"r": 20, "g": 20, "b": 85}},
+        ]
+    )
+    photos = [toy.photo(colour) for colour in [(230, 50, 50), (60, 200, 60), (50, 50, 220)]]
+    assert [classifier.classify(photo, unknown=False).label for photo in photos] == ["N-1", "N-2", "N-3"]
+
+
+def test_scores_are_about_as_confident_as_they_are_right(trained_bundle):
+    classifier = Classifier(trained_bundle)
+    tried = [(each.name, toy.photo(toy.colour_of(each), [7, n, seed])) for n, each in enumerate(SHADES) for seed in range(10)]
+    best = [(name, classifier.classify(photo).predictions[0]) for name, photo in tried]
+    assert np.mean([each.score for _, each in best]) == pytest.approx(np.mean([n == each.label for n, each in best]), abs=0.12)
+
+
+def test_an_unseen_row_on_another_scale_stops_training(train_toy):
+    with pytest.raises(BadClassError, match=r"odd.*Multiply"):
+        train_toy([*SHADES, Description(name="odd", attributes={"r": 0.5})])
+
+
+def test_training_with_nothing_to_learn_from_says_what_is_missing(train_toy):
+    with pytest.raises(InvalidError, match="need parent"):
+        train_toy(use=["parent"])
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [(["--use", "atributes"], "Did you mean 'attributes'"), (["--method", "gausian"], "Did you mean 'gaussian'")],
+)
+def test_a_misspelt_option_fails_at_once(options, advice, tmp_path):
+    done = firstsight("train", tmp_path, "--out", tmp_path / "out", *options, check=False)
+    assert (done.returncode, advice in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+
+
+def test_features_are_cached_by_content(toy_backbone, tmp_path, monkeypatch):
+    monkeypatch.setenv("FIRSTSIGHT_CACHE", str(tmp_path / "cache"))
+    first, renamed = tmp_path / "a.png", tmp_path / "b.png"
+    first.write_bytes(toy.photo("red"))
+    red = toy_backbone.features([first])[first]
+    first.rename(renamed)
+    first.write_bytes(toy.photo("blue"))
+    assert toy_backbone.features([first])[first] @ red < 0.5
+    monkeypatch.delattr(features, "Session")
+    np.testing.assert_array_equal(toy_backbone.features([renamed])[renamed], red)
+
+
+def test_a_broken_photo_is_reported_and_left_out(toy_backbone, tmp_path, capsys):
+    photos = [tmp_path / "good.png", tmp_path / "broken.png"]
+    photos[0].write_bytes(toy.photo("red"))
+    photos[1].write_bytes(b"text")
+    assert list(toy_backbone.features(photos)) == photos[:1]
+    assert "broken.png" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("seed", "precision"), [(0, "int8"), (1, "fp32")])
+def test_an_int8_graph_is_kept_only_if_it_agrees_with_fp32(tmp_path, seed, precision):
+    prepared, other = toy.prepare(tmp_path / "own"), toy.prepare(tmp_path / "other", seed)
+    prepared.files["backbone.int8.onnx"] = other.files["backbone.onnx"]
+    photos = sorted(toy.write_photos(tmp_path / "photos", toy.COLOURS, 1).glob("*/*"))
+    assert prepared.checked_on(photos).precision("backbone") == precision
+
+
+def test_a_failed_run_leaves_the_old_bundle_and_nothing_else(toy_backbone, tmp_path):
+    out = toy.export(toy_backbone, tmp_path / "bundle")
+    before = Bundle(out).manifest
+    with pytest.raises(FileNotFoundError):
+        write_bundle(out, toy_backbone, Manifest(**dict(toy_backbone.encoders), calibration=UNTRAINED), {"no/such": b""})
+    assert Bundle(out).manifest == before
+    assert [path.name for path in tmp_path.iterdir()] == ["bundle"]
+
+
+def test_a_killed_run_harms_no_bundle_and_the_next_one_tidies_up(toy_backbone, tmp_path):
+    out = toy.export(toy_backbone, tmp_path / "bundle")
+    script = (
+        "import os, pathlib, sys; from firstsight_models.staging import staged\n"
+        "with staged(pathlib.Path(sys.argv[1])) as folder: (folder / 'half').touch(); os._exit(9)"
+    )
+    assert subprocess.run([sys.executable, "-c", script, out]).returncode == 9
+    assert Classifier(out, ["red"]).classify(toy.photo("red")).label == "red"
+    with staged(out) as folder:
+        (folder / "whole").touch()
+    assert [str(path.relative_to(tmp_path)) for path in sorted(tmp_path.rglob("*"))] == ["bundle", "bundle/whole"]
+
+
+def test_a_folder_that_holds_anything_else_is_never_replaced(toy_backbone, tmp_path):
+    out = toy.export(toy_backbone, tmp_path / "bundle")
+    (out / "firstsight.db").write_text("precious")
+    with pytest.raises(InvalidError, match=r"firstsight\.db"):
+        toy.export(toy_backbone, out)
+    assert (out / "firstsight.db").read_text() == "precious"
