@@ -19,7 +19,7 @@ CODE_VARIANCE = 0.5  # ...and what is added when the name is meaningless.
 PHOTO_VARIANCE = 0.3
 PRIOR_PHOTOS = 700  # The covariance starts round, as if from this many photos...
 PRIOR_SCATTER = 0.15  # ...this far, squared, from their classes' means.
-DOUBT_BIAS = 200.0  # Makes up for the distance that an uncertain mean adds.
+DOUBT_BIAS = 250.0  # Makes up for the distance that an uncertain mean adds.
 # The regression is cubic in its classes, and more than these teach it little.
 ANCHORS = 1000
 BLOCK = 4096

@@ -16,12 +16,18 @@ MEANINGLESS, MEANINGFUL = 0.06, 0.10
 STAND_IN_PEAKS = (0.165, 0.14)
 PHRASE_PER_PHOTO_COSINE = 0.3
 # How much of its cosine with the class's other photos a mean of n photos loses to noise, times n.
-MEAN_NOISE = 0.07
+MEAN_NOISE = 0.03
 
 
 def trust(cosines: Floats) -> Floats:
     """From 0 to 1: how well phrases with these cosines to their classes' photos describe them."""
     return np.clip((cosines - MEANINGLESS) / (MEANINGFUL - MEANINGLESS), 0, 1)
+
+
+def phrase_fit(entry: Entry) -> float:
+    """The mean cosine of a class's photos with its best phrase."""
+    phrases = entry.vectors.phrases
+    return float(np.max(phrases @ entry.photo_mean)) if len(phrases) else 0.0
 
 
 class PhraseTerm:
@@ -37,7 +43,7 @@ class PhraseTerm:
         self._pictured = np.flatnonzero([entry.photos for entry in entries])
         pictured = [entry for entry in entries if entry.photos]
         means = np.array([entry.photo_mean for entry in pictured], np.float32).reshape(-1, self._phrases.shape[1])
-        fit = np.array([np.max(entry.vectors.phrases @ entry.photo_mean, initial=0) for entry in pictured])
+        fit = np.array([phrase_fit(entry) for entry in pictured])
         noise = MEAN_NOISE / np.array([entry.photos for entry in pictured])
         self._stand_ins = PHRASE_PER_PHOTO_COSINE * unit(means)
         self._offsets = np.interp(trust(fit), (0, 1), STAND_IN_PEAKS) + PHRASE_PER_PHOTO_COSINE * (noise - 1)

@@ -13,12 +13,12 @@ from firstsight.cpus import in_parallel
 from firstsight.engine import Engine
 from firstsight.entries import Entry
 from firstsight.errors import BadClassError, NoClassesError
-from firstsight.gaussian import unit
 from firstsight.registry.records import Thresholds
 from firstsight.runtime import Floats
 from firstsight.scoring.example_term import CollectionGaussian, ExampleTerm, Refinement
 from firstsight.scoring.explanation import explain
-from firstsight.scoring.phrase_term import PHRASE_PER_PHOTO_COSINE, PhraseTerm
+from firstsight.scoring.familiarity import Familiarity
+from firstsight.scoring.phrase_term import PhraseTerm
 
 REMEMBERED_SUBSETS = 16
 
@@ -41,15 +41,7 @@ class Scorer:
             self._rows["description"] = np.array([v.row for v in vectors]), np.array([v.bias for v in vectors])
         if self._examples:
             self._rows["examples"] = self._examples.rows(entries)
-
-        means = [
-            (index, mean)
-            for index, entry in enumerate(entries)
-            for mean in (entry.vectors.prototype, entry.example_mean if entry.examples else ())
-            if len(mean)
-        ]
-        self._mean_owners = np.array([index for index, _ in means], int)
-        self._means = unit(np.array([mean for _, mean in means], "f").reshape(-1, engine.manifest.backbone.width))
+        self._familiarity = Familiarity(entries, self._calibration)
 
     @cached_property
     def by_key(self) -> dict[str, Entry]:
@@ -75,16 +67,13 @@ class Scorer:
 
     def terms(self, features: Floats) -> tuple[dict[str, Floats], Floats]:
         """The terms whose sum is each class's logit, and how familiar the photo is to each class."""
-        terms = {}
-        familiarity = np.full(len(self.entries), -1.0)
+        terms, best_phrases = {}, None
         if self._phrases:
-            best = self._phrases.best_phrases(features)
-            terms["phrase"] = self._calibration.phrase_weight * self._phrases.with_stand_ins(features, best)
-            familiarity[:] = (best - self._calibration.phrase_threshold) / PHRASE_PER_PHOTO_COSINE
+            best_phrases = self._phrases.best_phrases(features)
+            terms["phrase"] = self._calibration.phrase_weight * self._phrases.with_stand_ins(features, best_phrases)
         for name, (rows, biases) in self._rows.items():
             terms[name] = rows @ (self.engine.query(features) if name == "description" else features) + biases
-        np.maximum.at(familiarity, self._mean_owners, self._means @ features - self._calibration.prototype_threshold)
-        return terms, familiarity
+        return terms, self._familiarity(features, best_phrases)
 
     def answer(self, features: Floats, options: Options, thresholds: Thresholds) -> Answer:
         allowed = self.candidates(options.among)

@@ -1,0 +1,40 @@
+"""How like each class a photo is, on raw similarities that do not depend on the other classes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from firstsight.entries import Entry
+from firstsight.gaussian import unit
+from firstsight.manifest import Calibration
+from firstsight.runtime import Floats
+from firstsight.scoring.phrase_term import PHRASE_PER_PHOTO_COSINE, phrase_fit
+
+# How much it counts that a photo fits a class's phrases better or worse than the class's examples do.
+FIT_WEIGHT = 2.0
+
+
+class Familiarity:
+    """In cosines between photos. A photo reaches 0 by being near enough a phrase, a prototype or the examples."""
+
+    def __init__(self, entries: Sequence[Entry], calibration: Calibration) -> None:
+        self._calibration, self._size = calibration, len(entries)
+        self._prototypes = unit(np.array([entry.vectors.prototype for entry in entries]))
+        pictured = [entry for entry in entries if entry.examples]
+        self._pictured = np.flatnonzero([bool(entry.examples) for entry in entries])
+        self._example_means = unit(np.array([entry.example_mean for entry in pictured]))
+        self._fits = np.array([phrase_fit(entry) for entry in pictured])
+
+    def __call__(self, features: Floats, best_phrases: Floats | None) -> Floats:
+        threshold = self._calibration.prototype_threshold
+        familiarity = self._prototypes @ features - threshold if self._prototypes.size else np.full(self._size, -1.0)
+        if best_phrases is not None:
+            by_phrase = (best_phrases - self._calibration.phrase_threshold) / PHRASE_PER_PHOTO_COSINE
+            familiarity = np.maximum(familiarity, by_phrase)
+        if len(self._pictured):
+            by_examples = self._example_means @ features - threshold
+            if best_phrases is not None:
+                by_examples += FIT_WEIGHT * (best_phrases[self._pictured] - self._fits)
+            # Examples tell lookalikes apart better, so the description only keeps a photo from falling below 0.
+            familiarity[self._pictured] = np.maximum(by_examples, np.minimum(familiarity[self._pictured], 0))
+        return familiarity
