@@ -7,19 +7,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from firstsight.bundle import DESCRIPTIONS
 from firstsight.classes import Description
 from firstsight.cpus import in_parallel, usable_cpus
+from firstsight.engine import WordAwareReader
 from firstsight.errors import BadClassError, InvalidError
-from firstsight.manifest import ARRAYS, CLASSES, KINDS, Calibration, Kind, Manifest, graph_file
+from firstsight.manifest import ARRAYS, CLASSES, CURVES, KINDS, Calibration, Kind, Manifest, graph_file
 from firstsight.manifest import Method as MethodRecord
-from firstsight.reading import DescriptionReader
 from firstsight.runtime import Floats
 from firstsight.terminal import say, track
 from firstsight_models.backbones.prepared import Prepared
 from firstsight_models.compiled import Compiled, describe_graph, query_graph
+from firstsight_models.curves import Curve
+from firstsight_models.data.pool import Pool
 from firstsight_models.data.seen import Seen
+from firstsight_models.data.training_set import TrainingSet
 from firstsight_models.data.vocabulary import ancestors, attribute_space
 from firstsight_models.export import UNTRAINED, write_bundle
 from firstsight_models.graph import Graph
@@ -32,6 +36,7 @@ from firstsight_models.tuning import Tuned, Tuner
 from firstsight_models.validation import make_folds
 
 FEWEST_CLASSES = 3
+LISTED_NAMES = 10
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,10 @@ class Recipe:
     seed: int = 0
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Those of the method's settings that are set by hand."""
+
+
+def train(given: TrainingSet, recipe: Recipe, out: Path) -> None:
+    Training(given.prepared, given.classes, given.seen, recipe).run(given.features(), out)
 
 
 class Training:
@@ -59,7 +68,8 @@ class Training:
         bare = [Description(name=each.name) for each in self._seen]
         space, self._attribute_table = attribute_space(self._seen if "attributes" in recipe.use else bare)
         self._ancestors = ancestors(self._seen) if "parent" in recipe.use else []
-        self._reader = DescriptionReader(recipe.use, prepared.phrase_encoder(), space, self._ancestors)
+        self._reader = WordAwareReader(recipe.use, prepared.phrase_encoder(), space, self._ancestors)
+        self._report_unknown_names()
         self._kinds = self._learnable_kinds()
         for description in classes:
             try:
@@ -69,7 +79,7 @@ class Training:
 
     def run(self, features: Mapping[str, Floats], out: Path) -> None:
         """`features` holds (photos, width) for each seen class, by name."""
-        data = self._data(features)
+        data = self._data(Pool.of(features))
         nothing = self._reader.absent_inputs()
         folds = make_folds(data)
         joint = self._prepared.encoders.text.joint and bool({"name", "text"} & set(self._recipe.use))
@@ -85,6 +95,16 @@ class Training:
             out, self._prepared, self._manifest(tuned, prototypes), self._files(data, model, tuned, prototypes)
         )
 
+    def _report_unknown_names(self) -> None:
+        lacking = list(filter(self._reader.lacks_name, self._classes)) if "name" in self._method.kinds else []
+        undescribed = [each for each in lacking if not set(self._reader.kinds(each)) & set(self._method.kinds)]
+        lost = [each for each in undescribed if each not in self._seen]
+        source = self._prepared.encoders.text.source
+        if lacking:
+            say(f"{source} has no word of these names, so they do not describe their classes: {_some(lacking)}.")
+        if lost:
+            say(f"Nothing else describes these unseen classes, so they will never be predicted: {_some(lost)}.")
+
     def _learnable_kinds(self) -> list[Kind]:
         had = [kind for description in self._seen for kind in self._reader.kinds(description)]
         kinds = [kind for kind in self._method.kinds if had.count(kind) >= FEWEST_CLASSES]
@@ -96,8 +116,8 @@ class Training:
             )
         return kinds
 
-    def _data(self, features: Mapping[str, Floats]) -> Seen:
-        groups = [features[description.name] for description in self._seen]
+    def _data(self, pool: Pool) -> Seen:
+        groups = [pool.rows[description.name] for description in self._seen]
         counts = [len(group) for group in groups]
         if 0 in counts:
             raise InvalidError(
@@ -111,9 +131,7 @@ class Training:
         read = in_parallel(self._reader.inputs, self._seen, usable_cpus())
         descriptions = list(track(read, "Reading descriptions", len(self._seen)))
         labels = np.repeat(np.arange(len(groups)), counts)
-        return Seen(
-            np.concatenate(groups), np.arange(len(labels)), labels, descriptions, self._kinds, self._recipe.seed
-        )
+        return Seen(pool.matrix, np.concatenate(groups), labels, descriptions, self._kinds, self._recipe.seed)
 
     def _manifest(self, tuned: Tuned, prototypes: Prototypes) -> Manifest:
         chosen = {**asdict(tuned.settings), "temperature": tuned.temperature, "unseen_bias": tuned.outcome.bias}
@@ -140,7 +158,8 @@ class Training:
         def outputs(graph: Graph) -> dict[str, str]:
             row, bias = (graph("Div", value, tuned.temperature) for value in model.describe(graph))
             bias = graph("Add", bias, graph("Gather", unseen_biases, subset_index(graph, data.kinds)))
-            return {"row": row, "bias": bias, **prototypes.describe(graph)}
+            embedding = {"embedding": model.embedding.describe(graph)[0]} if model.embedding else {}
+            return {"row": row, "bias": bias, **prototypes.describe(graph), **embedding}
 
         width = data.pool.shape[1]
         rows, biases = Compiled(model, width).seen_rows(data.descriptions)
@@ -160,5 +179,11 @@ class Training:
             graph_file("query"): query_graph(model, width),
             ARRAYS: archive.getvalue(),
             CLASSES: DESCRIPTIONS.dump_json(list(self._classes), exclude_defaults=True),
+            CURVES: TypeAdapter(dict[str, Curve]).dump_json({**tuned.curves, **model.curves}),
         }
         return {name: content for name, content in files.items() if content}
+
+
+def _some(classes: Sequence[Description]) -> str:
+    more = f" and {len(classes) - LISTED_NAMES:,} more" if len(classes) > LISTED_NAMES else ""
+    return ", ".join(repr(description.name) for description in classes[:LISTED_NAMES]) + more

@@ -23,6 +23,25 @@ READER_VERSION = 1
 DESCRIBED = ("row", "prototype", "bias", "worth", "allowance")
 
 
+class WordAwareReader(DescriptionReader):
+    """A name or a text of which a table of word vectors has no word counts as absent, not as a vector of zeros."""
+
+    def kinds(self, description: Description) -> list[Kind]:
+        return [kind for kind in super().kinds(description) if kind != "name" or self._names(description)]
+
+    def lacks_name(self, description: Description) -> bool:
+        return "name" in self.use and not self._names(description)
+
+    def _names(self, description: Description) -> list[str]:
+        return list(filter(self._is_known, super()._names(description)))
+
+    def _texts(self, description: Description) -> list[str]:
+        return list(filter(self._is_known, super()._texts(description)))
+
+    def _is_known(self, text: str) -> bool:
+        return not self.encoder.spec.by_word or bool(self.encoder.vector(text).any())
+
+
 class Engine:
     def __init__(self, folder: Path, device: Device = "cpu", int8: bool = True, workers: int | None = None) -> None:
         self.bundle = bundle = Bundle(folder)
@@ -30,13 +49,16 @@ class Engine:
         self.device = device
         self.workers = workers or usable_cpus()
         self.fingerprint = f"{manifest.fingerprint}.{READER_VERSION}.{DECODER_VERSION}"
-        self._backbone, self.precision = self._open("backbone", int8)
+        self._backbone: Session | None = None
+        self.precision: Precision = "fp32"
+        if manifest.backbone.preprocessing:
+            self._backbone, self.precision = self._open("backbone", int8)
         self._query, self._describe = (
             Session(bundle.path(file)) if bundle.has(file) else None for file in map(graph_file, ("query", "describe"))
         )
         encoder = PhraseEncoder(manifest.text, bundle.path(TOKENIZER), self._open("text", int8)[0])
         space = AttributeSpace(manifest.attributes, bundle.arrays.get("attributes", np.zeros((1, 0), np.float32)))
-        self.reader = DescriptionReader(manifest.use, encoder, space, manifest.ancestors)
+        self.reader = WordAwareReader(manifest.use, encoder, space, manifest.ancestors)
         self._seen = {name_key(name): index for index, name in enumerate(manifest.seen)}
         self._scored = set(manifest.method.reads if manifest.method else ())
         if manifest.calibration.phrase_weight:
@@ -45,9 +67,10 @@ class Engine:
         self._encoding = BoundedSemaphore(self.workers)
 
     def pixels(self, file: IO[bytes], name: str) -> Pixels:
-        return read_pixels(file, name, self.manifest.backbone.preprocessing)
+        return read_pixels(file, name, self.manifest.backbone.for_photos())
 
     def features(self, pixels: Pixels) -> Floats:
+        assert self._backbone
         return self._backbone(pixels)
 
     def example_features(self, file: IO[bytes]) -> Floats:
@@ -82,7 +105,13 @@ class Engine:
         if has_examples or self.is_described(description):
             return None
         reads = " or ".join(self.manifest.method.reads if self.manifest.method else self.manifest.use)
-        return f"this bundle knows a new class only by its {reads}. Give that, or add photos with POST /v1/examples."
+        photos = ", or add photos with POST /v1/examples" if self._backbone else ""
+        if self.manifest.text.by_word and self._scored & {"name", "text"}:
+            return (
+                f"this bundle knows a new class only by its {reads}, and its word vectors "
+                f"({self.manifest.text.source}) have none of this class's words. Use commoner words{photos}."
+            )
+        return f"this bundle knows a new class only by its {reads}. Give that{photos}."
 
     def encode(self, description: Description) -> ClassVectors:
         """Attributes that the bundle cannot use are left out here. `problem` reports them."""

@@ -8,11 +8,14 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from firstsight.errors import InvalidError
+
 FORMAT_VERSION = 1
 
 MANIFEST = "manifest.json"
 CLASSES = "classes.json"
 ARRAYS = "arrays.npz"
+CURVES = "curves.json"
 TOKENIZER = "tokenizer.json"
 
 Precision = Literal["int8", "fp32"]
@@ -45,7 +48,17 @@ class Backbone(Record):
     source: str
     licence: str
     width: int
-    preprocessing: Preprocessing
+    preprocessing: Preprocessing | None = Field(
+        description="Null if the bundle has no backbone, since it was trained on precomputed features."
+    )
+
+    def for_photos(self) -> Preprocessing:
+        if not self.preprocessing:
+            raise InvalidError(
+                f"This bundle has no backbone, so it cannot take photos: it was trained on the features in "
+                f"{self.source}. Evaluate it on such features, or train a bundle on photos."
+            )
+        return self.preprocessing
 
 
 class TextEncoder(Record):
@@ -54,6 +67,7 @@ class TextEncoder(Record):
     width: int
     max_tokens: int
     joint: bool = Field(description="Whether its vectors can be compared with the backbone's.")
+    by_word: bool = Field(False, description="Whether it is a table of word vectors, which may lack a phrase's words.")
 
 
 class Attribute(Record):

@@ -2,19 +2,20 @@
 
 import hashlib
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from firstsight.bundle import checksum
 from firstsight.manifest import TOKENIZER, Backbone, Precision, Record, TextEncoder, graph_file, reference_file
 from firstsight.phrases import PhraseEncoder
 from firstsight.runtime import Floats, Session, cosine_error
 from firstsight.terminal import say
-from firstsight_models.backbones import siglip
+from firstsight_models.backbones import siglip, word_vectors
 from firstsight_models.cache import cache_folder
 from firstsight_models.data.features import extract
 from firstsight_models.data.samples import CHECK, sample_pixels
@@ -28,6 +29,8 @@ MAX_ERROR = 0.01
 CHECKED_PHOTOS = 64
 REFERENCES = 3
 CHECK_PHRASES = ("a sleeping cat", "SKU-1037", "A tall glass bottle of olive oil, with a green label.")
+
+R = TypeVar("R", bound=Record)
 
 
 class Encoders(Record):
@@ -48,8 +51,8 @@ class Prepared:
         return replace(self, files={name: path for name, path in self.files.items() if name not in dropped})
 
     def features(self, photos: Sequence[Path]) -> dict[Path, Floats]:
-        graph = self.files[graph_file("backbone", self.precision("backbone"))]
-        return extract(graph, self.encoders.backbone.preprocessing, photos)
+        preprocessing = self.encoders.backbone.for_photos()
+        return extract(self.files[graph_file("backbone", self.precision("backbone"))], preprocessing, photos)
 
     def phrase_encoder(self) -> PhraseEncoder:
         session = Session(self.files[graph_file("text", self.precision("text"))])
@@ -76,33 +79,64 @@ class Prepared:
             shutil.copyfile(path, folder / name)
 
 
-def prepare(name: str, weights: Path | None = None, int8: bool = True) -> Prepared:
-    key = hashlib.sha256(f"{RECIPE} {name}".encode())
-    if weights:
-        with weights.open("rb") as file:
-            key.update(hashlib.file_digest(file, "sha256").digest())
-    folder = cache_folder() / f"backbone-{key.hexdigest()[:32]}"
-    if not folder.exists():
-        say(f"Converting {name} to ONNX. This is done once.")
-        with staged(folder) as partial:
-            _write(partial, name, weights)
-    files = {path.name: path for path in sorted(folder.iterdir()) if path.name != RECORD}
-    prepared = Prepared(Encoders.model_validate_json((folder / RECORD).read_bytes()), files)
+def prepare(name: str, weights: Path | None = None, int8: bool = True, words: Path | None = None) -> Prepared:
+    """`words` is a file of word vectors, which take the place of the backbone's own text encoder."""
+    replacement = _prepare_text(words) if words else None
+    encoders, files = _cached("backbone", name, weights, Encoders, lambda folder: _write(folder, name, weights))
+    if replacement:
+        encoders = encoders.model_copy(update={"text": replacement[0]})
+        files = {name: path for name, path in files.items() if name.startswith("backbone.")} | replacement[1]
+    prepared = Prepared(encoders, files)
     return prepared if int8 else prepared.without_int8("backbone", "text")
 
 
-def _write(folder: Path, name: str, weights: Path | None) -> None:
+def prepare_for_features(source: str, width: int, words: Path | None = None) -> Prepared:
+    """A text encoder alone, for features that were computed elsewhere."""
+    text, files = _prepare_text(words)
+    absent = Backbone(name="none", source=source, licence="that of the features", width=width, preprocessing=None)
+    return Prepared(Encoders(backbone=absent, text=text), files)
+
+
+def _prepare_text(words: Path | None) -> tuple[TextEncoder, dict[str, Path]]:
+    if words:
+        return _cached("text", words.name, words, TextEncoder, lambda folder: word_vectors.write(folder, words))
+
+    def write_minilm(folder: Path) -> TextEncoder:
+        from firstsight_models.backbones import minilm  # It needs PyTorch.
+
+        return minilm.write(folder)
+
+    return _cached("text", "the sentence encoder", None, TextEncoder, write_minilm)
+
+
+def _cached(
+    kind: str, name: str, source: Path | None, record: type[R], write: Callable[[Path], R]
+) -> tuple[R, dict[str, Path]]:
+    """What `write` returns, and the files that it makes."""
+    key = hashlib.sha256(f"{RECIPE} {name}".encode())
+    if source:
+        key.update(bytes.fromhex(checksum(source)))
+    folder = cache_folder() / f"{kind}-{key.hexdigest()[:32]}"
+    if not folder.exists():
+        say(f"Converting {name} to ONNX. This is done once.")
+        with staged(folder) as partial:
+            (partial / RECORD).write_text(write(partial).model_dump_json(), encoding="utf-8")
+    files = {path.name: path for path in sorted(folder.iterdir()) if path.name != RECORD}
+    return record.model_validate_json((folder / RECORD).read_bytes()), files
+
+
+def _write(folder: Path, name: str, weights: Path | None) -> Encoders:
     if name == siglip.BACKBONE.name:
         backbone, text = siglip.write(folder, weights)
     else:
         from firstsight_models.backbones import timm_models  # Only these need PyTorch.
 
         backbone, text = timm_models.write(folder, name, weights)
-    (folder / RECORD).write_text(Encoders(backbone=backbone, text=text).model_dump_json())
-    _store_references(folder, "backbone", sample_pixels(CHECK[:REFERENCES], backbone.preprocessing))
+    _store_references(folder, "backbone", sample_pixels(CHECK[:REFERENCES], backbone.for_photos()))
     if (folder / graph_file("text", "int8")).exists():
         encoder = PhraseEncoder(text, folder / TOKENIZER, Session(folder / graph_file("text")))
         _store_references(folder, "text", [encoder.tokens(phrase) for phrase in CHECK_PHRASES])
+    return Encoders(backbone=backbone, text=text)
 
 
 def _store_references(folder: Path, graph: str, inputs: Sequence[NDArray[Any]]) -> None:

@@ -4,13 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from firstsight.bulk.sources import read_classes
 from firstsight.classes import Description
 from firstsight.folders import class_name, match_folders, read_photo_folders
 from firstsight.runtime import Floats
-from firstsight.terminal import say
+from firstsight.tables.files import read_classes
+from firstsight_models.data.pool import Pool
 
 
 @dataclass(frozen=True)
@@ -29,15 +27,11 @@ def read_labelled(root: Path, table: Path | None) -> Labelled:
     classes = read_classes(table) if table else []
     names = (description.name for description in classes)
     photos = match_folders(read_photo_folders(root), names, otherwise=None if table else class_name)
-    labelled = Labelled(classes or [Description(name=name) for name in photos], photos)
-    unseen = len(labelled.classes) - len(photos)
-    say(f"{len(labelled.all_photos):,} photos of {len(photos):,} seen classes, and {unseen:,} unseen classes.")
-    return labelled
+    return Labelled(classes or [Description(name=name) for name in photos], photos)
 
 
-def stack_features(labelled: Labelled, features: Mapping[Path, Floats]) -> dict[str, Floats]:
+def stack_features(labelled: Labelled, features: Mapping[Path, Floats]) -> Pool:
     """For each class, the features of those of its photos that could be read."""
-    return {
-        name: np.array([features[photo] for photo in photos if photo in features])
-        for name, photos in labelled.photos.items()
-    }
+    return Pool.of(
+        {name: [features[photo] for photo in photos if photo in features] for name, photos in labelled.photos.items()}
+    )

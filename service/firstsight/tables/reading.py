@@ -28,13 +28,12 @@ def read_table(content: bytes, filename: str, attributes: Sequence[str] | None =
 
     `attributes` are a trained bundle's attribute names. Without them, attribute columns are told by what they hold.
     """
-    if len(content) > limits.TABLE_BYTES:
-        raise TooLargeError(f"{filename} is over {limits.TABLE_BYTES // limits.MEGABYTE} MB: split it.")
+    check_size(len(content), filename)
     if content.startswith(_ZIP):
         return read_grid(read_workbook(content, filename), attributes)
     if content.startswith(_OLD_OFFICE):
         raise BadTableError(f"{filename} is an old .xls file or has a password: save it as plain xlsx or CSV.")
-    text = _decode(content, filename)
+    text = decode(content, filename)
     if fenced := _CODE_FENCE.fullmatch(text.strip()):
         text = fenced[1]
     if _JSON.match(text) or filename.lower().endswith((".json", ".jsonl", ".ndjson")):
@@ -42,7 +41,12 @@ def read_table(content: bytes, filename: str, attributes: Sequence[str] | None =
     return read_grid(read_delimited(text, filename), attributes)
 
 
-def _decode(content: bytes, filename: str) -> str:
+def check_size(size: int, filename: str) -> None:
+    if size > limits.TABLE_BYTES:
+        raise TooLargeError(f"{filename} is over {limits.TABLE_BYTES // limits.MEGABYTE} MB: split it.")
+
+
+def decode(content: bytes, filename: str) -> str:
     encoding = chardet.detect(content, max_bytes=limits.TABLE_BYTES, include_encodings=_ENCODINGS)["encoding"]
     try:
         if encoding and not _DOCUMENT.match(text := content.decode(encoding)):
