@@ -14,14 +14,17 @@ def query_graph(model: Model, width: int) -> bytes | None:
     if model.query is None:
         return None
     graph = Graph()
-    graph.output("query", model.query(graph, graph.input("features", ["batch", width])), ["batch", "width"])
+    features = graph.input("features", ["batch", width])
+    graph.output("query", model.query(graph, features), ["batch", "width"])
+    if model.embedding and model.embedding.query:
+        graph.output("embedding", model.embedding.query(graph, features), ["batch", "embedding"])
     return graph.serialize()
 
 
 def describe_graph(outputs: Callable[[Graph], Mapping[str, str]]) -> bytes:
     graph = Graph()
     for name, value in outputs(graph).items():
-        graph.output(name, value, [name] if name in ("row", "prototype") else [])
+        graph.output(name, value, [name] if name in ("row", "prototype", "embedding") else [])
     return graph.serialize()
 
 
@@ -29,6 +32,11 @@ def describe_all(session: Session, descriptions: Sequence[Inputs]) -> dict[str, 
     """Each output of the graph, stacked over the classes."""
     results = [session.run(**inputs) for inputs in descriptions]
     return {name: np.stack([result[name] for result in results]) for name in session.outputs}
+
+
+def run_on(descriptions: Sequence[Inputs], row: Callable[[Graph], str]) -> Floats:
+    """The vector that some nodes give for each class."""
+    return describe_all(Session(describe_graph(lambda graph: {"row": row(graph)})), descriptions)["row"]
 
 
 class Compiled:

@@ -51,6 +51,13 @@ class Graph:
         """Scale the last axis to unit length, leaving a zero vector as it is."""
         return self("Div", vectors, self("Max", self("ReduceL2", vectors, [-1]), 1e-12))
 
+    def linear(self, vectors: str, weights: NDArray[Any], bias: NDArray[Any]) -> str:
+        """`weights` is (inputs, outputs)."""
+        return self("Add", self("MatMul", vectors, weights), bias)
+
+    def scalar(self, value: float) -> str:
+        return self("Identity", float(value))
+
     def external(self, file: Path, array: NDArray[Any]) -> str:
         """A constant kept in a file beside the graph, which the runtime maps and other graphs can share."""
         array.tofile(file)

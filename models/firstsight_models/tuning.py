@@ -56,6 +56,8 @@ class Tuner:
         self._fitters = [method(fold.train) for fold in self._folds]
         self._phrases = [_phrase_scores(fold) if with_phrases else np.zeros(1, np.float32) for fold in self._folds]
         self._phrase_weights = PHRASE_WEIGHTS if with_phrases else (0.0,)
+        # Among one held-out class, ZSL is always right.
+        self._goal = self._search.goal if len(folds[0].held_out) > 1 else "harmonic"
         self._merits: dict[Any, float] = {}
 
     def tune(self, fixed: Mapping[str, Any]) -> Tuned:
@@ -87,7 +89,7 @@ class Tuner:
     def _curve(self, name: str, sweep: Sequence[Any]) -> Curve:
         values = [getattr(settings, name) for settings in sweep]
         x = [str(value) if isinstance(value, bool) else value for value in values]
-        return Curve(name, GOALS[self._search.goal], x, [self._merits[settings] for settings in sweep])
+        return Curve(name, GOALS[self._goal], x, [self._merits[settings] for settings in sweep])
 
     def _try(self, settings: Any) -> Trial:
         width = self._folds[0].features.shape[1]
@@ -95,7 +97,7 @@ class Tuner:
         scores = self._scores(models)
         outcomes = {weight: judge(self._folds, self._combined(scores, weight)) for weight in self._phrase_weights}
         weight = max(outcomes, key=lambda weight: outcomes[weight].harmonic)
-        self._merits[settings] = getattr(outcomes[weight], self._search.goal)
+        self._merits[settings] = getattr(outcomes[weight], self._goal)
         return Trial(settings, models, weight, outcomes[weight])
 
     def _bias(self, trial: Trial, kinds: Sequence[Kind]) -> float:

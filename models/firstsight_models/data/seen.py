@@ -65,6 +65,23 @@ class Seen:
         residuals = (features - self.means[labels] for features, labels in self.chunks())
         return np.asarray(sum(chunk.T @ chunk for chunk in residuals) / max(len(self.rows) - len(self.counts), 1))
 
+    @cached_property
+    def centre(self) -> Floats:
+        """The mean of all photos."""
+        return np.asarray(np.average(self.means, axis=0, weights=self.counts), np.float32)
+
+    @cached_property
+    def sums(self) -> Floats:
+        """Of each class's photos, less the centre: (classes, width)."""
+        return np.asarray((self.means - self.centre) * self.counts[:, None])
+
+    @cached_property
+    def spectrum(self) -> tuple[Floats, Floats]:
+        """The eigenvalues of XX' for the centred photos X, largest first, and its eigenvectors as columns."""
+        within = self.covariance * max(len(self.rows) - len(self.counts), 1)
+        values, vectors = np.linalg.eigh(within + self.sums.T @ (self.means - self.centre))
+        return np.maximum(values[::-1], 0), vectors[:, ::-1].astype(np.float32, order="C")
+
     def part(self, photos: NDArray[np.bool_], classes: NDArray[np.bool_]) -> "Seen":
         """The chosen photos of the chosen classes, renumbered."""
         kept = photos & classes[self.labels]

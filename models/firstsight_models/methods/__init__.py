@@ -7,6 +7,15 @@ from firstsight_models.methods.base import Method
 
 METHODS = {
     "gaussian": "gaussian:Gaussian",
+    "dap": "dap:Dap",
+    "iap": "iap:Iap",
+    "eszsl": "eszsl:Eszsl",
+    "sae": "sae:Sae",
+    "sae-xqda": "sae_xqda:SaeXqda",
+    "fusion-early": "fusion:EarlyFusion",
+    "fusion-late": "fusion:LateFusion",
+    "fusion-score": "fusion:ScoreFusion",
+    "fusion-pso": "fusion_pso:SwarmFusion",
 }
 
 

@@ -23,6 +23,8 @@ class Model:
     """The seen classes' rows and biases, if they come from their photos rather than from `describe`."""
     curves: Mapping[str, Curve] = field(default_factory=dict)
     """How the fit went, such as its loss."""
+    embedding: "Model | None" = None
+    """For a model that learns a metric, the one that it is learned on. The report maps its queries and rows."""
 
 
 @dataclass(frozen=True)
