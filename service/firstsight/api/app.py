@@ -10,7 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic.json_schema import models_json_schema
 from starlette.exceptions import HTTPException
 
-from firstsight.api import classes, classify, collections, examples, status
+from firstsight.api import classes, classify, collections, console, examples, status
 from firstsight.api.access import GUARDED
 from firstsight.api.context import ERRORS
 from firstsight.api.gateway import Gateway, error_response
@@ -60,6 +60,7 @@ def create_app(service: Service) -> FastAPI:
     app.add_middleware(Gateway, service=service)
     for module in (classify, classes, examples, collections, status):
         app.include_router(module.router, responses=ERRORS)
+    app.include_router(console.router)
     return app
 
 
