@@ -1,5 +1,6 @@
 """From photos and a class table to a trained bundle."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from io import BytesIO
@@ -7,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from firstsight.bundle import DESCRIPTIONS
 from firstsight.classes import Description
@@ -20,7 +20,6 @@ from firstsight.runtime import Floats
 from firstsight.terminal import say, track
 from firstsight_models.backbones.prepared import Prepared
 from firstsight_models.compiled import Compiled, describe_graph, query_graph
-from firstsight_models.curves import Curve
 from firstsight_models.data.pool import Pool
 from firstsight_models.data.seen import Seen
 from firstsight_models.data.training_set import TrainingSet
@@ -179,7 +178,7 @@ class Training:
             graph_file("query"): query_graph(model, width),
             ARRAYS: archive.getvalue(),
             CLASSES: DESCRIPTIONS.dump_json(list(self._classes), exclude_defaults=True),
-            CURVES: TypeAdapter(dict[str, Curve]).dump_json({**tuned.curves, **model.curves}),
+            CURVES: json.dumps({**tuned.curves, **model.curves}, default=asdict).encode(),
         }
         return {name: content for name, content in files.items() if content}
 
