@@ -119,6 +119,18 @@ def test_a_trained_bundle_takes_its_own_attributes_or_photos_alone(console, trai
     assert stored(trained_api, "Sky")["examples"] == 1
 
 
+def test_one_attribute_among_hundreds_is_found_and_changed_alone(console, api):
+    attributes = {f"has_part::{number}": number / 7 for number in range(312)}
+    api.register({"name": "red", "attributes": attributes})
+    console.open()
+    editor = console.edit("red")
+    expect(editor.get_by_role("button", name="Show all 312")).to_be_visible()
+    editor.get_by_label("Find an attribute").fill("300 PART")
+    editor.get_by_role("combobox").select_option("Yes")
+    console.save(editor)
+    assert repr(stored(api, "red")["attributes"]) == repr(attributes | {"has_part::300": True})
+
+
 def test_the_list_is_paged_and_searched_by_the_server(console, api):
     api.register([f"item {number:02}" for number in range(60)] + ["50% red"])
     page = console.open()

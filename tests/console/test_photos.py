@@ -66,7 +66,7 @@ def test_one_click_makes_an_example_and_another_moves_it(console, api):
     assert owners() == ["Sea / lake"]
 
     console.click("Undo", card)
-    expect(card).not_to_contain_text("Added as an example")
+    expect(card).not_to_contain_text("Now an example")
     assert owners() == []
 
 

@@ -54,7 +54,7 @@ function render() {
 function describe() {
   const known = rows.filter(({ kind }) => kind !== "unknown").length;
   $("#attributes-hint").textContent = state.attributes.length
-    ? `${number(known)} given of the model’s ${count(state.attributes.length, "attribute")}. It estimates the rest.`
+    ? `${number(known)} of ${count(state.attributes.length, "attribute")} given. The model estimates any that are not known.`
     : "Traits that show in a photo, such as “red wings”. Choose “Not known” to remove one.";
 }
 

@@ -68,8 +68,8 @@ export class Card {
         this.#answer,
         this.#lesson,
         this.#controls,
-        this.#explanation,
       ),
+      this.#explanation,
     );
   }
 
@@ -143,7 +143,7 @@ export class Card {
     this.#teaching = false;
     if (query.collection !== state.collection) return this.reset(), this.#again();
     const undo = button(".quiet.small", "Undo", () => this.#teach(null), { "data-key": "undo" });
-    fill(this.#lesson, failure, this.#example && note("good", `Added as an example of ${quoted(this.#example.name)}.`, undo));
+    fill(this.#lesson, failure, this.#example && note("good", `Now an example of ${quoted(this.#example.name)}.`, undo));
     if (this.#example !== earlier) announceChange();
   }
 }

@@ -42,6 +42,7 @@ export function showFailure(dialog, error) {
 export async function attempt(dialog, action) {
   if (dialog.ariaBusy) return;
   dialog.ariaBusy = "true";
+  dialog.closedBy = "none";
   showFailure(dialog, null);
   try {
     await action();
@@ -50,6 +51,7 @@ export async function attempt(dialog, action) {
     else toast(error.message);
   } finally {
     dialog.ariaBusy = null;
+    dialog.closedBy = "closerequest";
   }
 }
 

@@ -33,6 +33,7 @@ export async function editClass(name) {
 
 /** A new class's photos wait for Save. */
 export function addExamples(files) {
+  if (dialog.ariaBusy) return showFailure(dialog, new Error("Still working. Add those photos again in a moment."));
   if (stored) return attempt(dialog, () => sendExamples(stored.description.name, files));
   edited = true;
   stageExamples(files);

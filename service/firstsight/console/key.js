@@ -2,7 +2,7 @@
 
 import { ask } from "./dialogs.js";
 import { $ } from "./dom.js";
-import { announceChange } from "./state.js";
+import { announceChange, onChange } from "./state.js";
 
 const STORED_AS = `firstsight key ${location.pathname}`;
 
@@ -45,7 +45,6 @@ async function askForKey(reason) {
 
 $("#open-key").hidden = !sessionStorage.getItem(STORED_AS);
 $("#open-key").onclick = async () => {
-  if (!(await askOnce("Enter a key, or leave it empty to forget the present one."))) return;
-  declined = false;
-  announceChange();
+  if (await askOnce("Enter a key, or leave it empty to forget the present one.")) announceChange();
 };
+onChange(() => (declined = false));
