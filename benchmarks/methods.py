@@ -6,14 +6,17 @@ Each finished cell is kept in the cache folder, under `methods`, so a run resume
 Delete a method's files there when it changes.
 """
 
-import json
 import re
 import sys
+from functools import cached_property
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from firstsight_models.cache import cache_folder
-from firstsight_models.comparison import Result
-from tests.processes import firstsight
+from firstsight_models.comparison import Comparison, Result, parse_recipe
+from firstsight_models.data.held_back import load_test
+from firstsight_models.data.training_set import load_training
 
 BOTH = "name,attributes"
 # What `--methods` and `--use` are given, and the published ZSL on CUB with ResNet-101 features.
@@ -35,36 +38,44 @@ ROWS = [
     ("fusion-score", BOTH, ""),
     ("fusion-pso", BOTH, ""),
 ]
-# More threads would add their waiting to the CPU seconds.
-ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
-def data_sets(data):
-    """The arguments of `firstsight compare` for each column."""
-    features = data / "benchmarks/cub2011_resnet_logits.npz"
-    birds = [data / "birds/train", data / "birds/test", "--classes", data / "birds/classes.csv"]
-    return {
-        "CUB": [features, features, "--splits", data / "benchmarks/xlsa17/CUB/att_splits.mat"],
-        "Birds, ResNet-50": [*birds, "--backbone", "resnet50"],
-        "Birds, SigLIP 2": birds,
-    }
+class Column:
+    def __init__(self, title, train, test, **options):
+        self.title, self._train, self._test, self._options = title, train, test, options
+
+    @cached_property
+    def _data(self):
+        given = load_training(self._train, **self._options)
+        names = [description.name for description in given.classes]
+        return given, load_test(self._test, names, given.prepared.features, self._options.get("splits"))
+
+    def result(self, method, use, seeds):
+        kept = cache_folder() / "methods" / (re.sub(r"\W+", "-", f"{method} {use} {self.title} {seeds}") + ".json")
+        if not kept.exists():
+            (given, test), recipe = self._data, parse_recipe(method, use.split(","))
+            with threadpool_limits(1):  # More threads would add their waiting to the CPU seconds.
+                (result,) = Comparison(given, {method: recipe}, seeds).run(test)
+            kept.parent.mkdir(exist_ok=True)
+            kept.write_text(result.model_dump_json(indent=1), encoding="utf-8")
+        return Result.model_validate_json(kept.read_bytes())
 
 
-def measure(title, arguments, method, use, seeds):
-    kept = cache_folder() / "methods" / (re.sub(r"\W+", "-", f"{method} {use} {title} {seeds}") + ".json")
-    if not kept.exists():
-        options = ["--methods", method, "--use", use, "--seeds", seeds, "--json"]
-        printed = firstsight("compare", *arguments, *options, **ONE_THREAD).stdout
-        kept.parent.mkdir(exist_ok=True)
-        kept.write_text(printed, encoding="utf-8")
-    return Result(**json.loads(kept.read_bytes())[0])
+def columns_of(data):
+    features, birds = data / "benchmarks/cub2011_resnet_logits.npz", data / "birds"
+    return [
+        Column("CUB", features, features, splits=data / "benchmarks/xlsa17/CUB/att_splits.mat"),
+        Column("Birds, ResNet-50", birds / "train", birds / "test", table=birds / "classes.csv", backbone="resnet50"),
+        Column("Birds, SigLIP 2", birds / "train", birds / "test", table=birds / "classes.csv"),
+    ]
 
 
 def main(data, seeds=1):
-    columns = data_sets(data)
-    print(f"| Method | Reads | Published ZSL | {' | '.join(columns)} |\n{'|---' * (3 + len(columns))}|")
+    columns = columns_of(data)
+    print(f"| Method | Reads | Published ZSL | {' | '.join(column.title for column in columns)} |")
+    print("|---" * (3 + len(columns)) + "|")
     for method, use, published in ROWS:
-        results = [measure(title, arguments, method, use, seeds) for title, arguments in columns.items()]
+        results = [column.result(method, use, seeds) for column in columns]
         cells = [f"{each.cell('zsl')} / {each.cell('harmonic')} ({each.mean['cpu_seconds']:.0f} s)" for each in results]
         print(f"| `{method}` | {use.replace(',', ', ')} | {published} | {' | '.join(cells)} |", flush=True)
 

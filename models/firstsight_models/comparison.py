@@ -12,18 +12,26 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from firstsight.attributes import AttributeSpace
-from firstsight.manifest import TOKENIZER
+from firstsight.manifest import TOKENIZER, Kind
 from firstsight.phrases import PhraseEncoder
 from firstsight.reading import DescriptionReader
 from firstsight.terminal import say
 from firstsight_models.backbones.prepared import Prepared
+from firstsight_models.commands.assignments import parse_settings
 from firstsight_models.data.held_back import HeldBack
 from firstsight_models.data.training_set import TrainingSet
 from firstsight_models.evaluation.figures import summarize
 from firstsight_models.evaluation.local import Judge
+from firstsight_models.methods import find_method
 from firstsight_models.train import Recipe, Training
 
 COLUMNS = {"zsl": "ZSL", "seen": "Seen", "unseen": "Unseen", "harmonic": "H", "cpu_seconds": "CPU s"}
+
+
+def parse_recipe(label: str, use: Sequence[Kind]) -> Recipe:
+    """From a method's name and the settings to fix, such as `sae:direction=encoder`."""
+    method, *assignments = map(str.strip, label.split(":"))
+    return Recipe(method, use, settings=parse_settings(assignments, find_method(method).Settings, method))
 
 
 class Run(BaseModel):

@@ -88,7 +88,7 @@ class Tuner:
 
     def _curve(self, name: str, sweep: Sequence[Any]) -> Curve:
         values = [getattr(settings, name) for settings in sweep]
-        x = [str(value) if isinstance(value, bool) else value for value in values]
+        x = [str(value) if isinstance(value, bool | str) else float(value) for value in values]
         return Curve(name, GOALS[self._goal], x, [self._merits[settings] for settings in sweep])
 
     def _try(self, settings: Any) -> Trial:

@@ -8,7 +8,6 @@ from typer import Argument, Option
 
 from firstsight.errors import InvalidError
 from firstsight_models.commands import options
-from firstsight_models.commands.assignments import parse_settings
 
 
 def compare(
@@ -32,17 +31,12 @@ def compare(
 ) -> None:
     """Train several methods on the same features, and measure each on test photos."""
     with options.needing_extras():
-        from firstsight_models.comparison import Comparison, as_table
+        from firstsight_models.comparison import Comparison, as_table, parse_recipe
         from firstsight_models.data.held_back import load_test
         from firstsight_models.data.training_set import load_training
-        from firstsight_models.methods import find_method
-        from firstsight_models.train import Recipe
 
-        recipes = {}
-        for label in filter(None, map(str.strip, methods.split(","))):
-            method, *assignments = map(str.strip, label.split(":"))
-            settings = parse_settings(assignments, find_method(method).Settings, method)
-            recipes[label] = Recipe(method, options.parse_kinds(use), settings=settings)
+        labels = filter(None, map(str.strip, methods.split(",")))
+        recipes = {label: parse_recipe(label, options.parse_kinds(use)) for label in labels}
         if not recipes:
             raise InvalidError("--methods names no method. Give some, such as gaussian,eszsl.")
         given = load_training(photos, classes, splits, backbone, weights, word_vectors, precision == "auto")

@@ -52,7 +52,7 @@ class SwarmFusion(LateFusion):
         weights, history = maximise(fitness, equal, HIGHEST_WEIGHT, settings.particles, settings.moves, self.data.seed)
         model = self.model(settings, weights.tolist())
         curves = {
-            "swarm": Curve("move of the swarm", "ZSL on held-out classes", list(range(len(history))), history),
+            "swarm": Curve.numbered("move of the swarm", "ZSL on held-out classes", history),
             "weights": Curve("source", "weight", [" and ".join(each.kinds) for each in sources], weights.tolist()),
         }
         return replace(model, curves={**model.curves, **curves})

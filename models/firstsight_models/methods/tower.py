@@ -38,7 +38,7 @@ class Tower:
             self.branches = [nn.Linear(source.vectors.shape[1], hidden) for source in sources]
             self.last = nn.Linear(hidden, len(axes))
         losses = self._train(_tensor(left * lengths / scale), _tensor(data.counts / len(data.rows)), decay, steps)
-        self.loss = Curve("step", "training loss", list(range(1, steps + 1)), losses)
+        self.loss = Curve.numbered("step", "training loss", losses)
 
     def predict(self, graph: Graph, weights: Sequence[float] | None = None) -> str:
         """One class's mean features, less the centre of all photos, as coordinates along `axes`."""
