@@ -12,8 +12,8 @@ from firstsight.runtime import Floats
 
 HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*(\d+)[ \t]+([1-9]\d*)[ \t]*\r?\n")
 PACKED = (b"PK\x03\x04", b"\x1f\x8b", b"BZh9")
-# Text has none of these control characters, and a few dozen binary floats nearly always do.
-BINARY = re.compile(rb"[\x00-\x08\x0e-\x19]")
+# What follows a word2vec header if the file is text. Binary floats all but never spell two numbers.
+TEXT_LINE = re.compile(rb"\s*\S+([ \t]+[-+]?[\d.][-+.,\deE]*){2}\s")
 # Only ASCII spaces part fields: published files have words that are or hold other spaces.
 FIELD = re.compile(r"[^ \t\r\n]+")
 HEAD_BYTES = 65_536
@@ -27,12 +27,12 @@ def read_vectors(path: Path) -> Iterator[tuple[str, Floats]]:
         header = HEADER.match(head)
         file.seek(header.end() if header else 0)
         width, found = int(header[2]) if header else None, 0
-        if not BINARY.search(head):
-            entries = _read_text(file, path, width, first_line=header[0].count(b"\n") + 1 if header else 1)
-        elif width:
-            entries = _read_binary(file, path, width)
-        else:
+        if header and not TEXT_LINE.match(head, header.end()):
+            entries = _read_binary(file, path, int(header[2]))
+        elif not header and b"\0" in head:
             raise InvalidError(f"{path} is not GloVe or word2vec. If it is text, save it as UTF-8.")
+        else:
+            entries = _read_text(file, path, width, first_line=header[0].count(b"\n") + 1 if header else 1)
         for word, vector in entries:
             if not np.isfinite(vector).all():
                 raise InvalidError(f"{path}: the vector of {word!r} holds NaN or infinity. Mend or remove it.")
@@ -57,14 +57,16 @@ def _read_text(file: BufferedReader, path: Path, width: int | None, first_line: 
             # GloVe has a few entries of several words, such as ". . .".
             words, values = fields[:-width], fields[-width:]
             try:
-                if not words or (len(words) > 1 and "." in words[-1] and _is_number(words[-1])):
+                if not words or (len(words) > 1 and _is_number(words[-1])):
                     raise ValueError(f"it has {len(fields) - 1} values")
-                yield " ".join(words), np.array(values, np.float64).clip(-1e30, 1e30).astype(np.float32)
+                with np.errstate(over="ignore"):  # It becomes infinity, which is refused.
+                    vector = np.array(values, np.float32)
             except ValueError as error:
                 raise InvalidError(
                     f"{path}, line {number}: expected a word and {width} numbers such as -0.25, with spaces between, "
                     f"but {str(error)[:80]}. Mend or remove the line."
                 ) from error
+            yield " ".join(words), vector
 
 
 def _read_binary(file: BufferedReader, path: Path, width: int) -> Iterator[tuple[str, Floats]]:

@@ -31,7 +31,7 @@ def read_arrays(path: Path, *names: str, optional: tuple[str, ...] = ()) -> dict
 
             arrays = loadmat(path, variable_names=wanted, spmatrix=False)
     if missing := [name for name in names if name not in arrays]:
-        raise InvalidError(f"{path} has no array named `{missing[0]}`.")
+        raise InvalidError(f"{path} is damaged, or has no array named `{missing[0]}`.")
     return arrays
 
 

@@ -1,0 +1,1 @@
+"""`evaluate --report`: one HTML page that needs nothing beside it."""
