@@ -39,6 +39,7 @@ FORMATS = {
     "glove": glove,
     "word2vec text": lambda words: header(words) + glove(words).replace(b"\n", b" \n"),
     "saved on Windows": lambda words: b"\xef\xbb\xbf" + (header(words) + glove(words) + b"\n").replace(b"\n", b"\r\n"),
+    "old Mac line ends": lambda words: (header(words) + glove(words)).replace(b"\n", b"\r"),
     "word2vec binary": binary,
     "binary without line ends": lambda words: binary(words, b""),
 }

@@ -10,7 +10,7 @@ import numpy as np
 from firstsight.errors import InvalidError
 from firstsight.runtime import Floats
 
-HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*(\d+)[ \t]+([1-9]\d*)[ \t]*\r?\n")
+HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*(\d+)[ \t]+([1-9]\d*)[ \t]*(?:\r\n?|\n)")
 PACKED = (b"PK\x03\x04", b"\x1f\x8b", b"BZh9")
 # What follows a word2vec header if the file is text. Binary floats all but never spell two numbers.
 TEXT_LINE = re.compile(rb"\s*\S+([ \t]+[-+]?[\d.][-+.,\deE]*){2}\s")
@@ -32,7 +32,7 @@ def read_vectors(path: Path) -> Iterator[tuple[str, Floats]]:
         elif not header and b"\0" in head:
             raise InvalidError(f"{path} is not GloVe or word2vec. If it is text, save it as UTF-8.")
         else:
-            entries = _read_text(file, path, width, first_line=header[0].count(b"\n") + 1 if header else 1)
+            entries = _read_text(file, path, width, first_line=len(header[0].splitlines()) + 1 if header else 1)
         for word, vector in entries:
             if not np.isfinite(vector).all():
                 raise InvalidError(f"{path}: the vector of {word!r} holds NaN or infinity. Mend or remove it.")

@@ -137,7 +137,7 @@ def tuning_curve(curve: Curve, settings: Mapping[str, object]) -> str:
     numbers = [value for value in curve.x if not isinstance(value, str)]
     is_short = len(curve.x) <= MARKED_POINTS
     axes.plot(curve.x, curve.y, ("o-" if is_short else "-") if numbers else "o", color=SEEN, markersize=4)
-    if numbers and is_short and 0 < 30 * min(numbers) < max(numbers):
+    if numbers and is_short and 0 < 9 * min(numbers) < max(numbers):
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.set_xticks(numbers[:: 1 + len(numbers) // 7])

@@ -22,10 +22,20 @@ PHOTOS_PER_CLASS = 30
 
 
 @dataclass(frozen=True)
-class Map:
+class Space:
     title: str
     marked: str
     """What stands for a class here."""
+    photos: Floats
+    marks: Floats
+    biases: Floats | None = None
+    """If a photo is matched with a mark by their product and a bias, and not by their distance."""
+
+
+@dataclass(frozen=True)
+class Map:
+    title: str
+    marked: str
     photos: Floats
     marks: Floats
     nearest: float
@@ -51,7 +61,7 @@ def make_atlas(scorer: Scorer, test: HeldBack, around: str | None) -> Atlas | No
     groups = [rows[entry.description.name][:PHOTOS_PER_CLASS] for entry in classes]
     labels = np.repeat(np.arange(len(groups)), list(map(len, groups)))
     spaces = _spaces(scorer.engine, classes, test.features[np.concatenate(groups)])
-    return Atlas(classes, labels, [_flatten(*space, labels) for space in spaces])
+    return Atlas(classes, labels, [_flatten(space, labels) for space in spaces])
 
 
 def _choose(entries: Sequence[Entry]) -> list[Entry]:
@@ -61,32 +71,35 @@ def _choose(entries: Sequence[Entry]) -> list[Entry]:
     return seen[: CLASSES - len(unseen)] + unseen
 
 
-def _spaces(engine: Engine, classes: Sequence[Entry], features: Floats) -> Iterator[tuple[str, str, Floats, Floats]]:
+def _spaces(engine: Engine, classes: Sequence[Entry], features: Floats) -> Iterator[Space]:
     vectors, method = [entry.vectors for entry in classes], engine.manifest.method
     if not method:
-        yield "Backbone features", "its name's vector", features, np.array([each.phrases[0] for each in vectors])
+        yield Space("Backbone features", "its name's vector", features, np.array([each.phrases[0] for each in vectors]))
         return
     prototypes = np.array([each.prototype for each in vectors])
-    yield "Backbone features", "its mean photo, predicted if it is unseen", features, prototypes
+    yield Space("Backbone features", "its mean photo, predicted if it is unseen", features, prototypes)
     if method.name == "gaussian":  # Its metric is folded into its rows, which leaves its queries as the features.
         root = np.linalg.cholesky(engine.bundle.arrays["precision"])
-        yield "After the metric", "the same mean, under the shared covariance", features @ root, prototypes @ root
+        yield Space("After the metric", "that mean, under the shared covariance", features @ root, prototypes @ root)
         return
     file = graph_file("query")
     outputs = Session(engine.bundle.path(file)).run(features=features) if engine.bundle.has(file) else {}
-    title = "After the embedding"
+    queries, rows = outputs.get("query", features), np.array([each.row for each in vectors])
     if "embedding" in outputs:
         described = [engine.describe(engine.reader.inputs(entry.description))["embedding"] for entry in classes]
-        yield title, "its embedded description", outputs["embedding"], np.array(described)
-        title = "After the metric"
-    yield title, "the row that scores it", outputs.get("query", features), np.array([each.row for each in vectors])
+        yield Space("After the embedding", "its embedded description", outputs["embedding"], np.array(described))
+        unscaled = rows * float(method.settings["temperature"])
+        yield Space("After the metric", "that description, under the metric", queries, unscaled)
+    else:
+        biases = np.array([each.bias for each in vectors])
+        yield Space("After the embedding", "the row that scores it", queries, rows, biases)
 
 
-def _flatten(title: str, marked: str, photos: Floats, marks: Floats, labels: NDArray[np.int_]) -> Map:
-    # A product ranks classes alike whatever the rows' offset and scale, so marks need not lie among the photos.
-    centre = np.mean([photos[labels == label].mean(axis=0) for label in range(len(marks))], axis=0)
-    photos, marks = unit(photos - centre), unit(marks - marks.mean(axis=0))
-    nearest = 100 * float(np.mean((photos @ marks.T).argmax(axis=1) == labels))
-    points = np.concatenate([photos, marks])
+def _flatten(space: Space, labels: NDArray[np.int_]) -> Map:
+    biases = -0.5 * np.sum(space.marks**2, axis=1) if space.biases is None else space.biases
+    nearest = 100 * float(np.mean((space.photos @ space.marks.T + biases).argmax(axis=1) == labels))
+    # Marks are often offset from the photos, or on another scale, and would be drawn as a cluster of their own.
+    centre = np.mean([space.photos[labels == label].mean(axis=0) for label in range(len(space.marks))], axis=0)
+    points = unit(np.concatenate([space.photos - centre, space.marks - space.marks.mean(axis=0)]))
     flat = TSNE(perplexity=min(20, len(points) / 4), max_iter=500, init="random", random_state=0).fit_transform(points)
-    return Map(title, marked, flat[: len(photos)], flat[len(photos) :], nearest)
+    return Map(space.title, space.marked, flat[: len(labels)], flat[len(labels) :], nearest)
