@@ -13,8 +13,11 @@ from firstsight.tables.rows import read_grid
 from firstsight.tables.table import Table
 from firstsight.tables.workbook import read_workbook
 
-# One single-byte code page only: given more, the detector misreads short Windows-1252 files.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp932", "gb18030"]
+# One code page for each script: given a second Latin one, the detector misreads short Windows-1252 files.
+_ENCODINGS = [
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1251", "cp1252", "cp1253", "cp1255", "cp1256", "cp932", "cp949", "gb18030", "big5hkscs"),
+]
 _ZIP = b"PK\x03\x04"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 _DOCUMENT = re.compile(r"\s*(<\?xml|<!doctype|<html|<table[\s>]|%PDF-|\{\\rtf)", re.IGNORECASE)
