@@ -22,7 +22,10 @@ class AttributeSpace:
     def __init__(self, attributes: Sequence[Attribute], seen: Floats) -> None:
         """`seen` is (seen classes, attributes)."""
         self.attributes = attributes
-        self._index = {name_key(attribute.name): index for index, attribute in enumerate(attributes)}
+        # By the exact name too, which spares folding hundreds of names for every class.
+        self._index = {
+            spelling: index for index, each in enumerate(attributes) for spelling in (each.name, name_key(each.name))
+        }
         self.mean, self._deviation = seen.mean(axis=0), seen.std(axis=0)
         self._standard = (seen - self.mean) / np.maximum(self._deviation, 1e-12) / len(seen) ** 0.5
         lows, highs = np.array([[attribute.min, attribute.max] for attribute in attributes]).reshape(-1, 2).T
@@ -34,7 +37,7 @@ class AttributeSpace:
         """Where each given attribute stands. Raises for a name or a scale that is not this space's."""
         positions = []
         for name, value in given.items():
-            if (position := self._index.get(name_key(name))) is None:
+            if (position := self._index.get(name if name in self._index else name_key(name))) is None:
                 hint = did_you_mean(name, (attribute.name for attribute in self.attributes))
                 raise BadClassError(f"the bundle has no attribute {name!r}.{hint} GET /v1/attributes lists them.")
             if not isinstance(value, bool) and not self._lowest[position] <= value <= self._highest[position]:

@@ -9,7 +9,8 @@ from firstsight.gaussian import unit
 from firstsight.runtime import Floats
 from firstsight.scoring.scorer import Scorer
 
-ALIKE = 0.97
+# In SigLIP 2, "sofa" and "couch" are above this, and "cat" and "dog" below.
+ALIKE = 0.96
 BLOCK = 256
 
 
