@@ -14,6 +14,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from firstsight import LOCAL_URL
 from firstsight_models.data.samples import sample
 from tests import toy
 from tests.processes import environment, serving
@@ -25,13 +26,15 @@ ROOT = Path(__file__).parents[2]
 
 
 def run(*command, cwd, check=True, **variables):
-    done = subprocess.run(list(map(str, command)), cwd=cwd, capture_output=True, text=True, env=environment(**variables))
+    done = subprocess.run(
+        list(map(str, command)), cwd=cwd, capture_output=True, text=True, env=environment(**variables)
+    )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
 
 
-def commands(page):
-    return re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)
+def commands(page, language="sh"):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
 def free_port():
@@ -84,6 +87,25 @@ def test_the_readmes_training_example_serves_its_bundle(tmp_path):
     script = script.replace("resnet101", f"resnet101 --weights '{weights}'").replace("8001", str(port))
     with shell_serving(script, port, tmp_path) as url:
         assert httpx.get(f"{url}/v1/classes").json()["total"] == 6
+
+
+def test_every_step_of_the_guide_runs(siglip_bundle, tmp_path):
+    toy.write_photos(tmp_path / "examples", toy.COLOURS[:4], 3)
+    toy.write_photos(tmp_path / "held-out", toy.COLOURS[:5], 2, seed=1)
+    (tmp_path / "classes.csv").write_text("\n".join(["name", *toy.COLOURS[:5]]))
+    for link, target in {"samples/cat.png": sample("chelsea.png"), "bundles/siglip2": siglip_bundle}.items():
+        (tmp_path / link).parent.mkdir()
+        (tmp_path / link).symlink_to(target)
+    guide, path = ROOT / "docs/guide.md", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    with serving(siglip_bundle, tmp_path / "registry.db") as server:
+        for script in commands(guide):
+            run(
+                "bash", "-ec", script.replace(LOCAL_URL, server.url), cwd=tmp_path, PATH=path, FIRSTSIGHT_URL=server.url
+            )
+        for script in commands(guide, "python"):
+            assert run(sys.executable, "-c", script.replace(LOCAL_URL, server.url), cwd=tmp_path).stdout.startswith(
+                "cat"
+            )
 
 
 def test_a_wheel_and_a_git_url_both_do_the_main_job(clone, tmp_path):

@@ -128,7 +128,9 @@ def test_every_ordinary_image_file_is_classified(api, shared_data):
 
 def test_int8_that_misses_its_reference_vectors_gives_way_to_fp32(siglip_bundle, exact, tmp_path, caplog):
     """Turning the references stands in for a processor whose int8 arithmetic overflows."""
-    bundle = shutil.copytree(siglip_bundle, tmp_path / "bundle", copy_function=lambda a, b: (tmp_path / b).symlink_to(a))
+    bundle = shutil.copytree(
+        siglip_bundle, tmp_path / "bundle", copy_function=lambda a, b: (tmp_path / b).symlink_to(a)
+    )
     references = bundle / reference_file("backbone")
     with np.load(references) as stored:
         arrays, old_checksum = dict(stored), checksum(references)
