@@ -62,6 +62,7 @@ def write_backup(client: Client, collections: Sequence[str], file: BinaryIO) -> 
             except ServerError as error:
                 if error.status != 404:  # Otherwise something was deleted meanwhile.
                     raise
+                continue
             if collection.class_page(limit=1).revision == revision:
                 break
         else:

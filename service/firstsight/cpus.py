@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from threading import BoundedSemaphore, Lock
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -22,6 +23,20 @@ def usable_cpus(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
             if quota > 0:
                 return min(cores, math.ceil(quota / period))
     return cores
+
+
+class FairSemaphore:
+    """With a plain one, a thread that works through a long list takes its place back before a waiting one wakes."""
+
+    def __init__(self, places: int) -> None:
+        self._places, self._next_in_line = BoundedSemaphore(places), Lock()
+
+    def __enter__(self) -> None:
+        with self._next_in_line:
+            self._places.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._places.release()
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:

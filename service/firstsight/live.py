@@ -15,6 +15,8 @@ from firstsight.scoring.scorer import Scorer
 # Seconds that a request waits for the database to give its revision, and for another bundle's write to be encoded.
 DATABASE_PATIENCE = 3.0
 ENCODING_PATIENCE = 2.0
+# While the database is known to be down.
+OUTAGE_PATIENCE = 0.2
 
 
 class LiveCollections:
@@ -36,15 +38,18 @@ class LiveCollections:
         key = name_key(collection)
         try:
             head = await self._head(collection)
+            self.reachable = True
             if not head.revision:
                 return self._empty, False
             mirror = self._mirror(key)
             fresh = head == mirror.snapshot.head or await asyncio.wrap_future(
                 self._loads.submit(mirror.refresh, ENCODING_PATIENCE)
             )
+            return mirror.snapshot, not fresh
         except UnavailableError:
-            fresh = False
-        return self._mirrors[key].snapshot if key in self._mirrors else self._empty, not fresh
+            self.reachable = False
+            known = self._mirrors.get(key)
+            return known.snapshot if known else self._empty, True
 
     def catch_up(self, collection: str) -> Snapshot:
         """After a write, wait until it counts here. It is safe in the database even if that fails now."""
@@ -57,6 +62,7 @@ class LiveCollections:
         """Take in every collection's changes, so that little is missing if the database goes away."""
         try:
             known, heads = list(self._mirrors), self._registry.heads()
+            self.reachable = True
             for key in set(known) - set(heads):
                 self._mirrors.pop(key, None)
             for key, head in heads.items():
@@ -65,7 +71,6 @@ class LiveCollections:
         except UnavailableError:
             self.reachable = False
             raise
-        self.reachable = True
 
     def close(self) -> None:
         for pool in (self._checks, self._loads):
@@ -73,10 +78,11 @@ class LiveCollections:
 
     async def _head(self, collection: str) -> Head:
         # While one check hangs, the next would only hang behind it.
-        if not self._overdue or self._overdue.done():
+        if self.reachable or not self._overdue or self._overdue.done():
             check = self._checks.submit(self._registry.head, collection)
             with suppress(TimeoutError):
-                return await asyncio.wait_for(asyncio.wrap_future(check), DATABASE_PATIENCE)
+                patience = DATABASE_PATIENCE if self.reachable else OUTAGE_PATIENCE
+                return await asyncio.wait_for(asyncio.wrap_future(check), patience)
             if not check.cancelled():
                 self._overdue = check
         raise UnavailableError("The registry's database does not answer.")

@@ -2,13 +2,13 @@
 
 import logging
 import socket
-import time
 from types import FrameType
 
 import uvicorn
 from threadpoolctl import threadpool_limits
 
 from firstsight.api.app import create_app
+from firstsight.api.protocol import Protocol
 from firstsight.engine import Engine
 from firstsight.errors import UnavailableError
 from firstsight.logs import configure_logging
@@ -29,26 +29,22 @@ class DrainingServer(uvicorn.Server):
     def __init__(self, service: Service) -> None:
         config = uvicorn.Config(
             create_app(service),
+            http=Protocol,
+            ws="none",
             log_config=None,
             access_log=False,
             server_header=False,
-            ws="none",
             timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_lame_duck=service.settings.drain_seconds,
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
         super().__init__(config)
         self._service = service
-        self._exit_at = float("inf")
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """A second signal ends the waiting. Unlike uvicorn's own, this leaves the exit status at 0."""
         self.force_exit = self.should_exit
-        self.should_exit = self._service.draining
-        self._service.draining = True
-        self._exit_at = time.monotonic() + self._service.settings.drain_seconds
-
-    async def on_tick(self, counter: int) -> bool:
-        self.should_exit |= time.monotonic() >= self._exit_at
-        return await super().on_tick(counter)
+        self.should_exit = self._service.draining = True
 
 
 def serve(settings: Settings) -> None:

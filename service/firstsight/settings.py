@@ -24,7 +24,7 @@ class Settings(BaseSettings):
     queue_size: int | None = Field(None, ge=0, description="Photos that may wait. By default, 64 a worker.")
     deadline: float = Field(15.0, gt=0, description="Seconds that a photo may wait before its request gets 429.")
     stall_seconds: float = Field(120.0, gt=0, description="A job that runs this long fails the liveness probe.")
-    drain_seconds: float = Field(0.0, ge=0, description="How long to go on serving, not ready, after SIGTERM.")
+    drain_seconds: int = Field(0, ge=0, description="How long to go on serving, not ready, after SIGTERM.")
     allow_no_key: bool = Field(False, description="Serve on any address without a key.")
     allowed_hosts: str = Field("", description="Domain names that may reach a server without a key, with commas.")
     log_format: Literal["auto", "json", "text"] = Field("auto", description="auto is text on a terminal only.")

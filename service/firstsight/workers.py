@@ -44,8 +44,7 @@ class Workers:
 
         async def lane() -> None:
             for index, item in waiting:
-                job = self._pool.submit(self._run, work, item, time.monotonic())
-                results[index] = await asyncio.wrap_future(job)
+                results[index] = await self._submit(work, item)
 
         lanes = [asyncio.create_task(lane()) for _ in items[: self._count]]
         self.load += len(lanes)
@@ -60,11 +59,23 @@ class Workers:
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
+    async def _submit(self, work: Callable[[T], R], item: T) -> R:
+        job = self._pool.submit(self._run, work, item, time.monotonic())
+        # Only a job that has not started can be cancelled.
+        deadline = asyncio.get_running_loop().call_later(self._deadline, job.cancel)
+        result = asyncio.wrap_future(job)
+        try:
+            await asyncio.wait([result])
+        finally:
+            deadline.cancel()
+            result.cancel()
+        if result.cancelled():
+            raise BusyError(f"The request waited over {self._deadline:g} seconds in the queue. Try again shortly.")
+        return result.result()
+
     def _run(self, work: Callable[[T], R], item: T, queued: float) -> R:
         started = time.monotonic()
         self._observe_wait(started - queued)
-        if started - queued > self._deadline:
-            raise BusyError(f"The request waited over {self._deadline:g} seconds in the queue. Try again shortly.")
         self._busy_since[get_ident()] = started
         try:
             return work(item)

@@ -7,10 +7,11 @@ from fastapi import APIRouter, Header, Path, Query, Request, Response
 from pydantic import Field, ValidationError
 from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
 from firstsight import limits
 from firstsight.api.context import DESCRIPTION, FILE, InCollection, Loaded, Page, Scoped, form, request_body
-from firstsight.api.uploads import Part, read_body, receive
+from firstsight.api.uploads import Part, bounded_json, read_body, receive
 from firstsight.catalog import Import, Plan
 from firstsight.classes import Description, Name, Text
 from firstsight.engine import Engine
@@ -28,6 +29,9 @@ ClassName = Annotated[Name, Path()]
 IfMatch = Annotated[str | None, Header(description="The ETag that the class was read with.")]
 # What GET adds to a class. It is ignored on the way in, so that a reply can be edited and sent back.
 READ_ONLY = ("seen", "examples", "problem", "revision")
+LARGE_IMPORT_BYTES = 100_000
+# Each is compared with the whole collection.
+CHECKED_FOR_LOOKALIKES = 2000
 
 
 class RegisterQuery(InCollection):
@@ -55,9 +59,11 @@ async def register_classes(request: Request, service: Loaded, query: Annotated[R
             raise InvalidError("Send one table at a time.")
         # A parsed table is many times its size, so large ones take turns.
         turn: AbstractAsyncContextManager[Any] = nullcontext()
-        if part.size > limits.CLASS_BYTES:
+        if part.size > LARGE_IMPORT_BYTES:
             turn = request.app.state.large_import
         async with turn:
+            if await request.is_disconnected():
+                raise ClientDisconnect
             return await run_in_threadpool(_register, service, query, part)
 
 
@@ -101,7 +107,7 @@ def _register(service: Service, query: RegisterQuery, part: Part) -> Registratio
     table = _read_classes(engine, part)
     wanted = Import(table, query.sync, query.discard_examples, query.force)
     plan = (service.catalog.preview if query.dry_run else service.catalog.register)(query.collection, wanted)
-    written = [] if query.dry_run else [description.key for description in plan.redescribed]
+    written = [] if query.dry_run else [description.key for description in plan.redescribed[:CHECKED_FOR_LOOKALIKES]]
     alike = lookalikes(service.live.catch_up(query.collection).scorer, written) if written else ()
     return Registration(
         revision=plan.revision,
@@ -139,7 +145,7 @@ def _read_classes(engine: Engine, part: Part) -> Table:
 
 def _parse_json(content: bytes) -> Any:
     try:
-        return from_json(content)
+        return from_json(bounded_json(content))
     except ValueError as error:
         raise BadClassError(f"The body is not valid JSON: {error}") from error
 
@@ -168,6 +174,8 @@ def _details(engine: Engine, stored: StoredClass) -> ClassDetails:
 def _warnings(engine: Engine, plan: Plan) -> list[str]:
     ignored = {kind for description in plan.redescribed for kind in engine.ignored(description)}
     warnings = [f"This bundle does not use `{kind}`. It is stored, but changes no score." for kind in sorted(ignored)]
+    if len(plan.redescribed) > CHECKED_FOR_LOOKALIKES:
+        warnings.append(f"Only the first {CHECKED_FOR_LOOKALIKES:,} new or changed classes are checked for lookalikes.")
     if plan.kept:
         warnings.append(f"{len(plan.kept)} unlisted classes have examples, and stay unless you add discard_examples.")
     return warnings

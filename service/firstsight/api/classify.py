@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from firstsight import limits
 from firstsight.answers import Answer, Failure, Options
 from firstsight.api.context import FILE, FILES, InCollection, Loaded, Scoped, form, request_body
-from firstsight.api.uploads import Part, receive, too_large, while_connected
+from firstsight.api.uploads import Part, bounded_json, receive, too_large, while_connected
 from firstsight.classes import Description, Name, name_key
 from firstsight.errors import BadImageError, FirstsightError, NoClassesError, TooLargeError, UnavailableError
 from firstsight.mirror import Snapshot
@@ -81,7 +81,7 @@ async def hugging_face(request: Request, service: Loaded, query: Scoped) -> list
         snapshot, _ = await service.live.current(query.collection)
 
         def work(part: Part) -> list[LabelScore]:
-            asked = HubRequest.model_validate_json(part.read())
+            asked = HubRequest.model_validate_json(bounded_json(part.read()))
             template = asked.parameters.hypothesis_template or "{}"
             labels = {
                 Description(name=template.replace("{}", label)).name: label

@@ -1,8 +1,10 @@
 """What happens around every request: its id, the access check, errors as JSON, the log line and the metrics."""
 
+import asyncio
 import logging
 import re
 import time
+from contextlib import suppress
 from uuid import uuid4
 
 from fastapi.exceptions import RequestValidationError
@@ -19,6 +21,7 @@ from firstsight.logs import request_id
 from firstsight.service import Service
 
 CLIENT_GONE = 499
+LINGER_SECONDS = 10
 QUIET_ROUTES = ("/livez", "/readyz", "/metrics")
 METHODS = ("GET", "HEAD", "POST", "PUT", "DELETE")
 ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
@@ -37,17 +40,32 @@ class Gateway:
         given = headers.get("x-request-id", "")
         id_ = given if re.fullmatch(r"[\w.-]{1,64}", given, re.ASCII) else uuid4().hex
         request_id.set(id_)
+        unread = True
+
+        async def watched() -> Message:
+            nonlocal unread
+            message = await receive()
+            unread = message.get("more_body", False)
+            return message
 
         async def stamped(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
                 MutableHeaders(scope=message).update({"X-Request-ID": id_, "X-Content-Type-Options": "nosniff"})
+            elif status >= 400 and unread and not message.get("more_body"):
+                # Closing a connection with its upload unread resets it, and many clients then never see the refusal.
+                await send({**message, "more_body": True})
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(LINGER_SECONDS):
+                        while unread:
+                            await watched()
+                message = {"type": "http.response.body"}
             await send(message)
 
         try:
             check_access(self._service.settings, scope["method"], scope["path"], headers)
-            await self._app(scope, receive, stamped)
+            await self._app(scope, watched, stamped)
         except ClientDisconnect:
             status = CLIENT_GONE
         except Exception as error:

@@ -21,6 +21,7 @@ from firstsight.errors import BusyError, FirstsightError, InvalidError, TooLarge
 R = TypeVar("R")
 
 IN_MEMORY_BYTES = limits.MEGABYTE
+ALL_IN_MEMORY_BYTES = 64 * limits.MEGABYTE
 HEADER_BYTES = 4096
 # Room for a few plain fields beside the images.
 PARTS = limits.IMAGES_PER_REQUEST + 8
@@ -150,6 +151,8 @@ async def receive(request: Request, part_bytes: int, total_bytes: int | None = N
                     raise too_large("The upload", total_bytes)
                 if spooled.size > limits.SPOOLED_BYTES:
                     raise BusyError("The server is receiving too much at once. Try again shortly.")
+                if spooled.size > ALL_IN_MEMORY_BYTES:
+                    file.rollover()
                 (form.parser if form else upload).write(chunk)
             if form and not form.ended:
                 raise FormParserError("it ends before its last boundary")
@@ -163,6 +166,13 @@ async def receive(request: Request, part_bytes: int, total_bytes: int | None = N
 async def read_body(request: Request, most_bytes: int) -> bytes:
     async with receive(request, most_bytes) as upload:
         return upload.named("file")[0].read()
+
+
+def bounded_json(content: bytes) -> bytes:
+    """A parsed value takes up to a hundred times its size, so they are counted first, by what comes before each."""
+    if sum(map(content.count, b",[{")) > limits.JSON_VALUES:
+        raise TooLargeError(f"The JSON has over {limits.JSON_VALUES:,} values. Send less at a time.")
+    return content
 
 
 async def while_connected(request: Request, work: Awaitable[R]) -> R:

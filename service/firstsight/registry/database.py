@@ -1,9 +1,12 @@
-"""Connections and transactions. All that differs between SQLite and PostgreSQL is in this file."""
+"""Connections and transactions. All that differs between SQLite and PostgreSQL is here."""
 
 import logging
+import os
+import re
 import sqlite3
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +14,21 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from filelock import FileLock
-from sqlalchemy import URL, Connection, Insert, Table, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Engine, Insert, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
 from firstsight.errors import InvalidError, UnavailableError
+from firstsight.registry.postgresql import ImpatientConnection
 
 MIGRATION_LOCK = 0x66697273
-SQLITE_OPTIONS = {"timeout": 60, "isolation_level": None}
-POSTGRESQL_OPTIONS = {"connect_timeout": 3, "keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 10_000}
+WAIT_SECONDS = 120
+QUIET_SECONDS = 5
+CONNECTIONS_PER_POOL = 4
+SQLITE_OPTIONS = {"timeout": WAIT_SECONDS, "isolation_level": None}
+POSTGRESQL_OPTIONS = {"connect_timeout": 5, "keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 10_000}
 # A replica that freezes in the middle of a write must not hold its collection's lock for ever.
 POSTGRESQL_WRITE = "SET LOCAL idle_in_transaction_session_timeout = '60s'"
+NOT_A_FILE = r"^:memory:$|:[^\\].*@|password\s*="
 
 log = logging.getLogger(__name__)
 
@@ -31,17 +39,10 @@ class Database:
         url = _parse(location)
         self.file = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
         self.label = str(self.file or url.set(query={}).render_as_string(hide_password=True))
-        defaults = SQLITE_OPTIONS if self.file else POSTGRESQL_OPTIONS
-        self._engine = create_engine(
-            url,
-            connect_args={name: value for name, value in defaults.items() if name not in url.query},
-            pool_pre_ping=not self.file,
-            pool_size=8,
-            max_overflow=16,
-            hide_parameters=True,
-        )
-        if self.file:
-            event.listen(self._engine, "connect", _configure_sqlite)
+        # Apart, so that neither writers who wait for a lock nor long reads hold up the check before a classification.
+        self._checks, self._reads, self._writes = _pool(url, isolation_level="AUTOCOMMIT"), _pool(url), _pool(url)
+        self._opened: os.stat_result | None = None
+        self._quiet_until = 0.0
 
     def migrate(self) -> None:
         """Bring the schema up to date. Any number of replicas may do so at once."""
@@ -50,7 +51,9 @@ class Database:
         self.file.parent.mkdir(parents=True, exist_ok=True)
         # Switching a new file to WAL fails, rather than waits, when another process has it open.
         with FileLock(f"{self.file}-lock"):
-            return self._upgrade()
+            self._upgrade()
+        self._opened = self.file.stat()
+        return None
 
     def _upgrade(self) -> None:
         config = Config()
@@ -68,34 +71,43 @@ class Database:
                 ) from error
             connection.commit()
 
-    @contextmanager
-    def connection(self, **options: Any) -> Iterator[Connection]:
-        try:
-            with self._engine.connect() as connection:
-                yield connection.execution_options(**options)
-        except (exc.DBAPIError, exc.TimeoutError) as error:
-            if isinstance(error, exc.IntegrityError | exc.DataError):
-                raise
-            log.warning("The database %s failed: %s", self.label, _cause(error))
-            raise UnavailableError("The registry's database is not available. Try again shortly.") from error
+    def check(self) -> AbstractContextManager[Connection]:
+        """For one quick statement, with no transaction."""
+        return self._connect(self._checks)
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
         """Every read in the block sees the same moment."""
-        with self.connection(**({} if self.file else {"isolation_level": "REPEATABLE READ"})) as connection:
-            if self.file:
-                connection.exec_driver_sql("BEGIN")
+        with self._connect(self._reads) as connection:
+            connection.exec_driver_sql("BEGIN" if self.file else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
         """For writing. What the block does not commit is rolled back."""
-        with self.connection() as connection:
+        # SQLite would go on writing to a file that no one can open again.
+        if self.file and self._opened and not (self.file.exists() and os.path.samestat(self.file.stat(), self._opened)):
+            raise UnavailableError("The registry's file was deleted or replaced while in use. Restart the server.")
+        with self._connect(self._writes) as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.file else POSTGRESQL_WRITE)
             yield connection
 
     def close(self) -> None:
-        self._engine.dispose()
+        for pool in (self._checks, self._reads, self._writes):
+            pool.dispose()
+
+    @contextmanager
+    def _connect(self, pool: Engine) -> Iterator[Connection]:
+        try:
+            with pool.connect() as connection:
+                yield connection
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            if isinstance(error, exc.IntegrityError | exc.DataError):
+                raise
+            if time.monotonic() >= self._quiet_until:  # In an outage, every request fails alike.
+                self._quiet_until = time.monotonic() + QUIET_SECONDS
+                log.warning("The database %s failed: %s", self.label, _cause(error))
+            raise UnavailableError("The registry's database is not available. Try again shortly.") from error
 
 
 def insert_missing(connection: Connection, table: Table) -> Insert:
@@ -105,15 +117,35 @@ def insert_missing(connection: Connection, table: Table) -> Insert:
     return postgresql.insert(table).on_conflict_do_nothing()
 
 
+def _pool(url: URL, **options: Any) -> Engine:
+    is_sqlite = url.get_backend_name() == "sqlite"
+    defaults = SQLITE_OPTIONS if is_sqlite else POSTGRESQL_OPTIONS
+    engine = create_engine(
+        url,
+        connect_args={name: value for name, value in defaults.items() if name not in url.query},
+        pool_pre_ping=not is_sqlite,
+        pool_size=CONNECTIONS_PER_POOL,
+        max_overflow=0,
+        pool_timeout=WAIT_SECONDS,
+        hide_parameters=True,
+        **options,
+    )
+    if is_sqlite:
+        event.listen(engine, "connect", _configure_sqlite)
+    else:
+        event.listen(engine, "do_connect", lambda _, __, args, given: ImpatientConnection.connect(*args, **given))
+    return engine
+
+
 def _parse(location: str) -> URL:
     try:
         url = make_url(location) if ":/" in location else URL.create("sqlite", database=location)
     except (exc.ArgumentError, ValueError):
         url = URL.create("unknown")
-    # An unescaped @ would leave part of the password in the host's name, and so in messages.
-    if url.get_backend_name() in ("postgres", "postgresql") and "@" not in (url.host or ""):
+    # A password must not be taken for part of a host's or a file's name, which messages show.
+    if url.get_backend_name() in ("postgres", "postgresql") and location.count("@") <= 1:
         return url.set(drivername="postgresql+psycopg")
-    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+    if url.get_backend_name() == "sqlite" and url.database and not re.search(NOT_A_FILE, url.database):
         return url
     raise InvalidError(
         "--database takes the path of an SQLite file, or postgresql://USER:PASSWORD@HOST/NAME "

@@ -25,12 +25,12 @@ class Registry:
 
     def head(self, collection: str) -> Head:
         """One statement and no transaction: the cost of asking whether anything changed."""
-        with self.database.connection(isolation_level="AUTOCOMMIT") as connection:
+        with self.database.check() as connection:
             return Reader(connection, collection).head()
 
     def heads(self) -> dict[str, Head]:
         """Of every collection, by its name's key."""
-        with self.database.snapshot() as connection:
+        with self.database.check() as connection:
             return {row.key: to_head(row) for row in connection.execute(HEADS)}
 
     @contextmanager

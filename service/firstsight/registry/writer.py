@@ -120,6 +120,7 @@ class Writer(Reader):
 
     def _columns(self, description: Description) -> dict[str, Any]:
         text = description.model_dump_json(exclude_defaults=True)
+        Description.model_validate_json(text)  # One row that cannot be read back would stop every replica.
         return {"key": description.key, "description": text, "revision": self._next}
 
     def _touch(self, stored: StoredClass) -> None:
