@@ -19,7 +19,6 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from firstsight.answers import Options
-from firstsight.bulk.sources import read_classes
 from firstsight.classes import Description
 from firstsight.client import Client
 from firstsight.engine import Engine
@@ -32,6 +31,7 @@ from firstsight.registry.records import Thresholds
 from firstsight.registry.store import Registry
 from firstsight.scoring.scorer import Scorer
 from firstsight.tables import write_table
+from firstsight.tables.files import read_classes
 from firstsight_models.data.features import extract
 from firstsight_models.metrics import harmonic_mean, mean_class_accuracy
 from tests.processes import firstsight, serving

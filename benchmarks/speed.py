@@ -16,8 +16,8 @@ from tempfile import TemporaryDirectory
 import httpx
 import numpy as np
 
-from firstsight.bulk.sources import read_classes
 from firstsight.folders import find_photos
+from firstsight.tables.files import read_classes
 from tests.processes import START_SECONDS, environment, firstsight, serving
 from tests.resnet101 import write_stand_in_weights
 

@@ -12,10 +12,10 @@ import numpy as np
 from firstsight.bundle import DESCRIPTIONS
 from firstsight.classes import Description
 from firstsight.cpus import in_parallel, usable_cpus
-from firstsight.engine import WordAwareReader
 from firstsight.errors import BadClassError, InvalidError
 from firstsight.manifest import ARRAYS, CLASSES, CURVES, KINDS, Calibration, Kind, Manifest, graph_file
 from firstsight.manifest import Method as MethodRecord
+from firstsight.reading import DescriptionReader
 from firstsight.runtime import Floats
 from firstsight.terminal import say, track
 from firstsight_models.backbones.prepared import Prepared
@@ -67,7 +67,7 @@ class Training:
         bare = [Description(name=each.name) for each in self._seen]
         space, self._attribute_table = attribute_space(self._seen if "attributes" in recipe.use else bare)
         self._ancestors = ancestors(self._seen) if "parent" in recipe.use else []
-        self._reader = WordAwareReader(recipe.use, prepared.phrase_encoder(), space, self._ancestors)
+        self._reader = DescriptionReader(recipe.use, prepared.phrase_encoder(), space, self._ancestors)
         self._report_unknown_names()
         self._kinds = self._learnable_kinds()
         for description in classes:

@@ -23,25 +23,6 @@ READER_VERSION = 1
 DESCRIBED = ("row", "prototype", "bias", "worth", "allowance")
 
 
-class WordAwareReader(DescriptionReader):
-    """A name or a text of which a table of word vectors has no word counts as absent, not as a vector of zeros."""
-
-    def kinds(self, description: Description) -> list[Kind]:
-        return [kind for kind in super().kinds(description) if kind != "name" or self._names(description)]
-
-    def lacks_name(self, description: Description) -> bool:
-        return "name" in self.use and not self._names(description)
-
-    def _names(self, description: Description) -> list[str]:
-        return list(filter(self._is_known, super()._names(description)))
-
-    def _texts(self, description: Description) -> list[str]:
-        return list(filter(self._is_known, super()._texts(description)))
-
-    def _is_known(self, text: str) -> bool:
-        return not self.encoder.spec.by_word or bool(self.encoder.vector(text).any())
-
-
 class Engine:
     def __init__(self, folder: Path, device: Device = "cpu", int8: bool = True, workers: int | None = None) -> None:
         self.bundle = bundle = Bundle(folder)
@@ -58,7 +39,7 @@ class Engine:
         )
         encoder = PhraseEncoder(manifest.text, bundle.path(TOKENIZER), self._open("text", int8)[0])
         space = AttributeSpace(manifest.attributes, bundle.arrays.get("attributes", np.zeros((1, 0), np.float32)))
-        self.reader = WordAwareReader(manifest.use, encoder, space, manifest.ancestors)
+        self.reader = DescriptionReader(manifest.use, encoder, space, manifest.ancestors)
         self._seen = {name_key(name): index for index, name in enumerate(manifest.seen)}
         self._scored = set(manifest.method.reads if manifest.method else ())
         if manifest.calibration.phrase_weight:

@@ -26,12 +26,15 @@ class DescriptionReader:
     def kinds(self, description: Description) -> list[Kind]:
         """The kinds of description that this class has and the bundle may use."""
         has = {
-            "name": "name" in self.use,
+            "name": bool(self._names(description)),
             "text": bool(self._texts(description)),
             "attributes": bool(description.attributes and self.space.attributes),
             "parent": any(name_key(name) in self.ancestors for name in description.lineage),
         }
         return [kind for kind in KINDS if has[kind]]
+
+    def lacks_name(self, description: Description) -> bool:
+        return "name" in self.use and not self._names(description)
 
     def phrases(self, description: Description) -> list[str]:
         """The name, then the text in phrases that fit the encoder."""
@@ -60,13 +63,17 @@ class DescriptionReader:
         return blind.inputs(Description(name="nothing"))
 
     def _names(self, description: Description) -> list[str]:
-        return [description.name] if "name" in self.use else []
+        return [description.name] if "name" in self.use and self._means_something(description.name) else []
 
     def _texts(self, description: Description) -> list[str]:
         texts = description.texts if "text" in self.use else []
         if "attributes" in self.use and not self.space.attributes:
             texts = [*texts, in_words(description.attributes or {})]
-        return [text for text in texts if text]
+        return [text for text in texts if text and self._means_something(text)]
+
+    def _means_something(self, text: str) -> bool:
+        """Text of which a table of word vectors has no word counts as absent, not as a vector of zeros."""
+        return not self.encoder.spec.by_word or bool(self.encoder.vector(text).any())
 
     def _split(self, texts: list[str]) -> list[str]:
         return [phrase for text in texts for phrase in self.encoder.split(text)]

@@ -29,7 +29,9 @@ def evaluate(*arguments):
 
 def test_accuracy_is_the_mean_over_classes():
     truths, guesses = np.random.default_rng(0).choice(3, (2, 200), p=[0.7, 0.2, 0.1])
-    assert mean_class_accuracy(truths == guesses, truths) == pytest.approx(100 * balanced_accuracy_score(truths, guesses))
+    assert mean_class_accuracy(truths == guesses, truths) == pytest.approx(
+        100 * balanced_accuracy_score(truths, guesses)
+    )
 
 
 @given(st.lists(st.tuples(st.sampled_from("ab"), TENTHS), min_size=1, max_size=30), st.integers(1, 100))

@@ -64,9 +64,13 @@ def test_any_subset_of_descriptions_serves_a_bundle_trained_on_all(train_toy):
 
 def test_scores_are_about_as_confident_as_they_are_right(trained_bundle):
     classifier = Classifier(trained_bundle)
-    tried = [(each.name, toy.photo(toy.colour_of(each), [7, n, seed])) for n, each in enumerate(SHADES) for seed in range(10)]
+    tried = [
+        (each.name, toy.photo(toy.colour_of(each), [7, n, seed])) for n, each in enumerate(SHADES) for seed in range(10)
+    ]
     best = [(name, classifier.classify(photo).predictions[0]) for name, photo in tried]
-    assert np.mean([each.score for _, each in best]) == pytest.approx(np.mean([n == each.label for n, each in best]), abs=0.12)
+    assert np.mean([each.score for _, each in best]) == pytest.approx(
+        np.mean([n == each.label for n, each in best]), abs=0.12
+    )
 
 
 def test_an_unseen_row_on_another_scale_stops_training(train_toy):
@@ -120,7 +124,9 @@ def test_a_failed_run_leaves_the_old_bundle_and_nothing_else(toy_backbone, tmp_p
     out = toy.export(toy_backbone, tmp_path / "bundle")
     before = Bundle(out).manifest
     with pytest.raises(FileNotFoundError):
-        write_bundle(out, toy_backbone, Manifest(**dict(toy_backbone.encoders), calibration=UNTRAINED), {"no/such": b""})
+        write_bundle(
+            out, toy_backbone, Manifest(**dict(toy_backbone.encoders), calibration=UNTRAINED), {"no/such": b""}
+        )
     assert Bundle(out).manifest == before
     assert [path.name for path in tmp_path.iterdir()] == ["bundle"]
 

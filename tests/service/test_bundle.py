@@ -53,4 +53,9 @@ def test_the_server_imports_neither_torch_nor_the_trainer():
 
 
 def test_help_loads_no_heavy_library():
-    assert not imported_by("import firstsight.cli; firstsight.cli.build()") & {"torch", "onnxruntime", "fastapi", "numpy"}
+    assert not imported_by("import firstsight.cli; firstsight.cli.build()") & {
+        "torch",
+        "onnxruntime",
+        "fastapi",
+        "numpy",
+    }

@@ -25,7 +25,7 @@ def photos(tmp_path):
     return root
 
 
-def test_a_bulk_run_gives_every_result_and_one_error_row_on_a_server_and_locally(api, server, toy_bundle, photos, tmp_path):
+def test_served_and_local_runs_give_every_result_and_one_error_row(api, server, toy_bundle, photos, tmp_path):
     table = tmp_path / "classes.csv"
     table.write_text('name,text\n"=red",red\nblue,\n')
     firstsight("classes", "import", table, *server)
@@ -66,7 +66,9 @@ def test_answers_are_not_reused_once_the_photo_or_the_classes_have_changed(api, 
 def test_a_file_of_something_else_is_not_overwritten(api, server, photos, tmp_path):
     api.register(["red"])
     (tmp_path / "classes.csv").write_text("name\nred\n")
-    assert "another file" in firstsight("classify", photos, *server, "--out", tmp_path / "classes.csv", check=False).stderr
+    assert (
+        "another file" in firstsight("classify", photos, *server, "--out", tmp_path / "classes.csv", check=False).stderr
+    )
     assert (tmp_path / "classes.csv").read_text() == "name\nred\n"
 
 
@@ -77,7 +79,9 @@ def test_a_run_without_classes_ends_with_advice_instead_of_error_rows(server, ph
 
 def test_a_folder_of_examples_goes_to_the_classes_that_its_subfolders_name(api, server, tmp_path):
     api.register(["Blue Jay", "grizzly bear"])
-    root = toy.write_photos(tmp_path / "examples", {"001.Blue_Jay": "blue", "grizzly+bear": "olive", "Blue Jaay": "red"}, 2)
+    root = toy.write_photos(
+        tmp_path / "examples", {"001.Blue_Jay": "blue", "grizzly+bear": "olive", "Blue Jaay": "red"}, 2
+    )
     (root / "001.Blue_Jay" / "broken.jpg").write_text("text")
     assert "Did you mean 'Blue Jay'" in firstsight("classes", "import", root, *server, check=False).stderr
     assert api.get("/v1/examples").json()["total"] == 0

@@ -58,7 +58,18 @@ def test_a_table_reads_the_same_however_it_was_saved(saved):
 @pytest.mark.parametrize(
     ("name", "code_page"),
     [
-        *((name, "cp1252") for name in ["Café", "naïve", "Straße", "Jalapeño", "Rødgrød", "Cooper\u2019s", "£5 tea"]),
+        *(
+            (name, "cp1252")
+            for name in [
+                "Café",
+                "naïve",
+                "Straße",
+                "Jalapeño",
+                "Rødgrød",
+                "Cooper\u2019s",
+                "£5 gift box of English breakfast tea",
+            ]
+        ),
         *[("Яблоко", "cp1251"), ("Αχλάδι", "cp1253"), ("תפוח", "cp1255"), ("تفاح", "cp1256"), ("우유 한 병", "cp949")],
         ("私はりんごが好きです。これは日本の果物です。", "cp932"),
         ("红色的甜水果", "gbk"),

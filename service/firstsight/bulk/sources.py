@@ -1,6 +1,6 @@
 """Where answers for files come from."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
@@ -9,12 +9,10 @@ from threadpoolctl import threadpool_limits
 
 from firstsight.answers import Answer, Failure, Options
 from firstsight.arguments import printable
-from firstsight.classes import Description
 from firstsight.client import Client
 from firstsight.cpus import in_parallel
 from firstsight.errors import FirstsightError
-from firstsight.tables import describe_columns, read_table
-from firstsight.terminal import say
+from firstsight.tables.files import read_classes
 
 
 class Source(Protocol):
@@ -78,10 +76,3 @@ def answers(source: Source, photos: Iterable[Path], options: Options) -> Iterato
             return Failure(filename=printable(photo.name), error=str(error), code=error.code)
 
     return in_parallel(attempt, photos, source.threads)
-
-
-def read_classes(path: Path, attributes: Sequence[str] | None = None) -> list[Description]:
-    table = read_table(path.read_bytes(), path.name, attributes)
-    if table.columns:
-        say(f"Columns of {path.name}: {describe_columns(table.columns)}.")
-    return table.classes

@@ -50,8 +50,10 @@ def import_classes(
     with Client(url, collection=collection or "default") as client:
         if is_bundle or (source.is_file() and not is_backup(source)):
             from firstsight.bundle import Bundle
+            from firstsight.tables.native import read_native
 
-            classes = Bundle(source).classes() if is_bundle else source
+            native = read_native(source)
+            classes = native.classes if native else Bundle(source).classes() if is_bundle else source
             _report(client.register(classes, dry_run=dry_run, sync=sync, discard_examples=discard_examples), dry_run)
         elif sync:
             raise InvalidError("--sync goes with a table or a bundle.")
