@@ -22,7 +22,7 @@ from firstsight_models.data.samples import CHECK, sample_pixels
 from firstsight_models.staging import staged
 
 # Part of the cache's key: raise it when a backbone's files would come out differently.
-RECIPE = 2
+RECIPE = 3
 RECORD = "encoders.json"
 
 MAX_ERROR = 0.01

@@ -50,9 +50,9 @@ def _read_tower(file: Path, prefix: str) -> dict[str, Floats]:
 def _write_image_tower(folder: Path, weights: Mapping[str, Floats]) -> None:
     probe = Session(_image_graph(Probed(weights)))
     runs = [probe.run(pixels=pixels[None]) for pixels in calibration_pixels(BACKBONE.for_photos())]
-    peaks = {site: np.max([run[site] for run in runs], axis=0) for site in probe.outputs}
+    samples = {site: np.concatenate([run.pop(site)[0] for run in runs]) for site in probe.outputs if site != "features"}
     (folder / graph_file("backbone")).write_bytes(_image_graph(Transformer(weights)))
-    (folder / graph_file("backbone", "int8")).write_bytes(_image_graph(Smoothed(weights, peaks)))
+    (folder / graph_file("backbone", "int8")).write_bytes(_image_graph(Smoothed(weights, samples)))
 
 
 def _image_graph(model: Transformer) -> bytes:

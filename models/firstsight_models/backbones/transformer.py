@@ -4,15 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from firstsight.runtime import Floats
+from firstsight_models.backbones.rounding import round_for_inputs, round_nearest
 from firstsight_models.graph import Graph
 
 LAYERS = 12
 HEADS = 12
 SMOOTHING = 0.8
 BLOCK = 128
+# A small layer whose errors all the later ones enlarge.
+MOST_SENSITIVE = "encoder.layers.0.out"
 
 
 @dataclass
@@ -72,36 +74,14 @@ class Transformer:
 
 
 class Probed(Transformer):
-    """fp32 that also outputs the largest magnitude of each input channel of each linear layer."""
+    """fp32 that also outputs what `Smoothed` needs to know of each linear layer's input."""
 
     def linear(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
-        self.graph.output(site, self.graph("ReduceMax", self.graph("Abs", x), [0, 1], keepdims=0), [len(matrix)])
+        self.graph.output(site, x, ["batch", "tokens", len(matrix)])
         return self.exact(x, matrix, bias)
 
-
-@dataclass
-class Smoothed(Transformer):
-    """Dynamic int8, the fastest form.
-
-    Large channels are moved into the weights at no cost (SmoothQuant, Xiao et al. 2023). The MLP's outliers, a
-    hundred times the usual size, belong to a few tokens instead, so there each token gets a scale of its own.
-    """
-
-    peaks: Mapping[str, Floats]
-
-    def smoothing(self, matrix: Floats, site: str) -> Floats:
-        divisor = np.maximum(self.peaks[site], 1e-3) ** SMOOTHING / np.abs(matrix).max(axis=1) ** (1 - SMOOTHING)
-        return np.asarray(divisor / np.median(divisor))
-
-    def linear(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
-        levels, steps = _quantize(matrix.T)
-        return self.graph("DynamicQuantizeMatMul", x, levels.T, steps, "", bias)
-
     def contraction(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
-        graph = self.graph
-        scales = graph("Max", graph("ReduceMax", x, [-1]), 1.0)
-        product = self.linear(graph("Div", x, scales), matrix, np.zeros_like(bias), site)
-        return graph("Add", graph("Mul", product, scales), bias)
+        return self.exact(x, matrix, bias)
 
 
 class Blockwise(Transformer):
@@ -109,7 +89,7 @@ class Blockwise(Transformer):
 
     def linear(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
         inputs, outputs = matrix.shape
-        levels, steps = _quantize(matrix.T.reshape(outputs, -1, BLOCK))
+        levels, steps = round_nearest(matrix.T.reshape(outputs, -1, BLOCK))
         unsigned = (levels.astype(np.int16) + 128).astype(np.uint8)
         product = self.graph(
             "MatMulNBits", x, unsigned, steps.ravel(), K=inputs, N=outputs, bits=8, block_size=BLOCK, accuracy_level=4
@@ -117,7 +97,31 @@ class Blockwise(Transformer):
         return self.graph("Add", product, bias)
 
 
-def _quantize(values: Floats) -> tuple[NDArray[np.int8], Floats]:
-    """Symmetric levels, with one step size along the last axis."""
-    steps = np.abs(values).max(axis=-1) / 127 + 1e-12
-    return np.round(values / steps[..., None]).astype(np.int8), steps
+@dataclass
+class Smoothed(Blockwise):
+    """Dynamic int8, the fastest form.
+
+    Large channels are moved into the weights at no cost (SmoothQuant, Xiao et al. 2023). The MLP's outliers, a
+    hundred times the usual size, belong to a few tokens instead, so there each token gets a scale of its own.
+    """
+
+    samples: Mapping[str, Floats]
+    """What `Probed` gave for each site: (tokens of all photos, channels)."""
+    _divisors: dict[str, Floats] = field(default_factory=dict)
+
+    def smoothing(self, matrix: Floats, site: str) -> Floats:
+        peaks = np.maximum(np.abs(self.samples[site]).max(axis=0), 1e-3)
+        divisor = peaks**SMOOTHING / np.abs(matrix).max(axis=1) ** (1 - SMOOTHING)
+        return self._divisors.setdefault(site, divisor / np.median(divisor))
+
+    def linear(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
+        if site == MOST_SENSITIVE:
+            return super().linear(x, matrix, bias, site)
+        inputs = self.samples[site].astype(np.float64) / self._divisors[site]
+        return self.graph("DynamicQuantizeMatMul", x, *round_for_inputs(matrix, inputs.T @ inputs), "", bias)
+
+    def contraction(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
+        graph, (levels, steps) = self.graph, round_nearest(matrix.T)
+        scales = graph("Max", graph("ReduceMax", x, [-1]), 1.0)
+        product = graph("DynamicQuantizeMatMul", graph("Div", x, scales), levels.T, steps)
+        return graph("Add", graph("Mul", product, scales), bias)
