@@ -13,7 +13,7 @@ from firstsight_models.data.samples import CHECK, sample
 from firstsight_models.staging import staged
 
 # docs/architecture.md says how these were chosen.
-UNTRAINED = Calibration(phrase_weight=112.0, example_weight=0.05, phrase_threshold=0.088, prototype_threshold=0.70)
+UNTRAINED = Calibration(phrase_weight=112.0, example_weight=0.05, phrase_threshold=0.082, prototype_threshold=0.70)
 
 
 def export(out: Path, int8: bool = True) -> None:
