@@ -141,7 +141,7 @@ def test_a_large_import_starves_neither_classification_nor_probes_nor_small_writ
                 server.http.post("/v1/classes", json=[f"small {number}"]).raise_for_status()
                 server.http.get("/readyz").raise_for_status()
             # They need about a second of work. The import, which needs minutes, got its share and no more.
-            assert metric(server, "process_cpu_seconds_total") < before + 15
+            assert metric(server, "process_cpu_seconds_total") < before + 8
             assert server.http.get("/v1/classes").json()["total"] == 6
 
 
