@@ -9,6 +9,9 @@ from firstsight_models.data.seen import Inputs
 from firstsight_models.graph import Graph
 from firstsight_models.methods.base import Model
 
+# A session keeps the memory of its largest batch, and tuning holds many sessions at once.
+BATCH = 128
+
 
 def query_graph(model: Model, width: int) -> bytes | None:
     if model.query is None:
@@ -50,7 +53,10 @@ class Compiled:
         self._query = Session(graph) if (graph := query_graph(model, width)) else None
 
     def queries(self, features: Floats) -> Floats:
-        return self._query.run(features=features)["query"] if self._query else features
+        if not self._query:
+            return features
+        batches = np.split(features, range(BATCH, len(features), BATCH))
+        return np.concatenate([self._query.run(features=batch)["query"] for batch in batches])
 
     def rows(self, descriptions: Sequence[Inputs]) -> tuple[Floats, Floats]:
         described = describe_all(self._describe, descriptions)

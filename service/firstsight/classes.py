@@ -28,6 +28,8 @@ def _clean_name(name: str) -> str:
     name = unicodedata.normalize("NFC", " ".join(storable(name).split()))
     if not name:
         raise ValueError("is empty: give it a name")
+    if len(name) > limits.NAME_LENGTH:  # Normalising can lengthen it.
+        raise ValueError(f"is over {limits.NAME_LENGTH} characters")
     if any(unicodedata.category(character) == "Cc" for character in name):
         raise ValueError("holds a control character: remove it")
     if name in (".", ".."):

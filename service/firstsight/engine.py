@@ -1,7 +1,6 @@
 """A bundle, loaded: it turns photos into features and descriptions into vectors."""
 
 from pathlib import Path
-from threading import BoundedSemaphore
 from typing import IO, Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from firstsight.attributes import AttributeSpace
 from firstsight.bundle import Bundle
 from firstsight.classes import Description, name_key
-from firstsight.cpus import usable_cpus
+from firstsight.cpus import FairSemaphore, usable_cpus
 from firstsight.entries import ClassVectors
 from firstsight.errors import BadClassError
 from firstsight.images import DECODER_VERSION, Pixels, read_pixels
@@ -45,7 +44,7 @@ class Engine:
         if manifest.calibration.phrase_weight:
             self._scored |= {"name", "text"}
         # However many writes are being encoded, they keep no more threads busy than classification does.
-        self._encoding = BoundedSemaphore(self.workers)
+        self._encoding = FairSemaphore(self.workers)
 
     def pixels(self, file: IO[bytes], name: str) -> Pixels:
         return read_pixels(file, name, self.manifest.backbone.for_photos())

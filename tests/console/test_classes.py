@@ -158,7 +158,7 @@ def test_an_import_is_previewed_and_sync_asks_before_removing(console, api):
     outcomes = ["2 addedteal oneteal two", "1 changedred", "1 removedblue", "1 kept for their example photoslime"]
     expect(importer.get_by_role("group")).to_have_text(outcomes)
     expect(importer).to_contain_text("metadatanotes")
-    expect(importer).to_contain_text("1 unlisted classes have examples")
+    expect(importer).to_contain_text("have examples are kept (1)")
     console.click("Import", importer)
     expect(page.get_by_role("alertdialog", name="Remove 1 class?")).to_be_visible()
     assert names(api) == ["blue", "lime", "red"]

@@ -177,5 +177,5 @@ def _warnings(engine: Engine, plan: Plan) -> list[str]:
     if len(plan.redescribed) > CHECKED_FOR_LOOKALIKES:
         warnings.append(f"Only the first {CHECKED_FOR_LOOKALIKES:,} new or changed classes are checked for lookalikes.")
     if plan.kept:
-        warnings.append(f"{len(plan.kept)} unlisted classes have examples, and stay unless you add discard_examples.")
+        warnings.append(f"Unlisted classes that have examples are kept ({len(plan.kept)}) unless you discard those.")
     return warnings
