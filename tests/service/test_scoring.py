@@ -107,3 +107,8 @@ def test_classes_with_and_without_examples_all_keep_their_photos(toy_bundle, mon
     for count, colour in enumerate(toy.COLOURS[::2], 1):
         classifier.add_examples(colour, [toy.photo(colour, seed) for seed in range(count)])
     assert [classifier.classify(toy.photo(colour, 99)).label for colour in toy.COLOURS] == list(toy.COLOURS)
+
+
+def test_a_photo_needs_a_nearer_phrase_to_be_familiar_among_many_classes(toy_bundle):
+    few, many = (Classifier(toy_bundle, ["red", *map(str, range(others))]) for others in (5, 500))
+    assert few.classify(toy.photo("red")).familiarity > many.classify(toy.photo("red")).familiarity > 0

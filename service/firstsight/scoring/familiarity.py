@@ -1,4 +1,4 @@
-"""How like each class a photo is, on raw similarities that do not depend on the other classes."""
+"""How like each class a photo is, on raw similarities rather than on probabilities among the classes."""
 
 from collections.abc import Sequence
 
@@ -12,13 +12,18 @@ from firstsight.scoring.phrase_term import PHRASE_PER_PHOTO_COSINE, phrase_fit
 
 # How much it counts that a photo fits a class's phrases better or worse than the class's examples do.
 FIT_WEIGHT = 2.0
+# The more classes there are, the nearer a stranger's photo comes to one of their phrases by chance. This is what is
+# added to the bundle's threshold at these numbers of classes.
+CLASS_COUNTS, CHANCE_COSINES = (30, 80, 330), (-0.007, 0.0, 0.01)
 
 
 class Familiarity:
     """In cosines between photos. A photo reaches 0 by being near enough a phrase, a prototype or the examples."""
 
     def __init__(self, entries: Sequence[Entry], calibration: Calibration) -> None:
-        self._calibration, self._size = calibration, len(entries)
+        self._size, self._threshold = len(entries), calibration.prototype_threshold
+        chance = np.interp(np.log(max(self._size, 1)), np.log(CLASS_COUNTS), CHANCE_COSINES)
+        self._phrase_threshold = calibration.phrase_threshold + float(chance)
         self._prototypes = unit(np.array([entry.vectors.prototype for entry in entries]))
         pictured = [entry for entry in entries if entry.examples]
         self._pictured = np.flatnonzero([bool(entry.examples) for entry in entries])
@@ -26,10 +31,10 @@ class Familiarity:
         self._fits = np.array([phrase_fit(entry) for entry in pictured])
 
     def __call__(self, features: Floats, best_phrases: Floats | None) -> Floats:
-        threshold = self._calibration.prototype_threshold
+        threshold = self._threshold
         familiarity = self._prototypes @ features - threshold if self._prototypes.size else np.full(self._size, -1.0)
         if best_phrases is not None:
-            by_phrase = (best_phrases - self._calibration.phrase_threshold) / PHRASE_PER_PHOTO_COSINE
+            by_phrase = (best_phrases - self._phrase_threshold) / PHRASE_PER_PHOTO_COSINE
             familiarity = np.maximum(familiarity, by_phrase)
         if len(self._pictured):
             by_examples = self._example_means @ features - threshold
