@@ -9,7 +9,7 @@ from firstsight_models.data.seen import Inputs
 from firstsight_models.graph import Graph
 from firstsight_models.methods.base import Model
 
-# A session keeps the memory of its largest batch, and tuning holds many sessions at once.
+# A session keeps the memory of its largest batch.
 BATCH = 128
 
 

@@ -15,7 +15,7 @@ from firstsight.terminal import track
 from firstsight_models.compiled import Compiled
 from firstsight_models.curves import Curve
 from firstsight_models.data.seen import Inputs
-from firstsight_models.methods.base import Method, Search
+from firstsight_models.methods.base import Method, Model, Search
 from firstsight_models.subsets import restricted, subsets
 from firstsight_models.validation import Fold, Outcome, judge, temperature
 
@@ -29,8 +29,8 @@ GOALS = {"harmonic": "H on held-out classes", "zsl": "ZSL on held-out classes"}
 @dataclass(frozen=True)
 class Trial:
     settings: Any
-    models: Sequence[Compiled]
-    """One for each fold."""
+    models: Sequence[Model]
+    """One for each fold. They are compiled when needed, since a session takes several times a model's memory."""
     phrase_weight: float
     outcome: Outcome
 
@@ -92,8 +92,7 @@ class Tuner:
         return Curve(name, GOALS[self._goal], x, [self._merits[settings] for settings in sweep])
 
     def _try(self, settings: Any) -> Trial:
-        width = self._folds[0].features.shape[1]
-        models = [Compiled(fitter.fit(settings), width) for fitter in self._fitters]
+        models = [fitter.fit(settings) for fitter in self._fitters]
         scores = self._scores(models)
         outcomes = {weight: judge(self._folds, self._combined(scores, weight)) for weight in self._phrase_weights}
         weight = max(outcomes, key=lambda weight: outcomes[weight].harmonic)
@@ -104,14 +103,17 @@ class Tuner:
         """For a class that has only these kinds of description."""
         if not kinds:
             return trial.outcome.bias
-        scores = [
-            fold.scores(model, [restricted(inputs, kinds, self._nothing) for inputs in fold.held_out])
-            for fold, model in zip(self._folds, trial.models, strict=True)
-        ]
-        return judge(self._folds, self._combined(scores, trial.phrase_weight)).bias
+        return judge(self._folds, self._combined(self._scores(trial.models, kinds), trial.phrase_weight)).bias
 
-    def _scores(self, models: Sequence[Compiled]) -> list[Floats]:
-        return [fold.scores(model) for fold, model in zip(self._folds, models, strict=True)]
+    def _scores(self, models: Sequence[Model], kinds: Sequence[Kind] | None = None) -> list[Floats]:
+        """With `kinds`, as if the held-out classes had only those kinds of description."""
+        return [
+            fold.scores(
+                Compiled(model, fold.features.shape[1]),
+                [restricted(inputs, kinds, self._nothing) for inputs in fold.held_out] if kinds else None,
+            )
+            for fold, model in zip(self._folds, models, strict=True)
+        ]
 
     def _combined(self, scores: Sequence[Floats], phrase_weight: float) -> list[Floats]:
         return [score + phrase_weight * phrases for score, phrases in zip(scores, self._phrases, strict=True)]

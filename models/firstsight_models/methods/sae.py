@@ -12,7 +12,7 @@ its experiments do, since a photo is scored alone.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -66,12 +66,12 @@ class Sae:
         encoder, decoding = self._equation.solve(settings.encoding_weight), settings.direction == "decoder"
 
         # Cached, so that a graph which also has a metric on top of these nodes holds them once.
-        @cache
+        @lru_cache(1)
         def query(graph: Graph, features: str) -> str:
             centred = graph("Sub", features, self._centre)
             return graph.unit(centred if decoding else graph("MatMul", centred, encoder.T))
 
-        @cache
+        @lru_cache(1)
         def describe(graph: Graph) -> tuple[str, str]:
             vector = self._semantics.vector(graph)
             return graph.unit(graph("MatMul", vector, encoder)) if decoding else vector, graph.scalar(0)
