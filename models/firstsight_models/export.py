@@ -1,6 +1,7 @@
 """Writing a bundle, and making the one that needs no training."""
 
 import hashlib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -38,6 +39,11 @@ def write_bundle(out: Path, prepared: Prepared, manifest: Manifest, files: Mappi
 
 def check_target(out: Path) -> None:
     """A new bundle takes the place of the whole folder, so that may hold an old bundle and nothing else."""
+    if out.resolve() == Path.cwd():
+        raise InvalidError("The bundle would replace the current folder. Give --out a folder inside it.")
+    home = next(folder for folder in out.resolve().parents if folder.exists())
+    if not (home.is_dir() and os.access(home, os.W_OK)):
+        raise InvalidError(f"{home} is not a folder that can be written to. Give --out another place.")
     if not out.exists():
         return
     if not out.is_dir():

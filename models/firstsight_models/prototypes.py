@@ -36,9 +36,16 @@ class Prototypes:
         self.allowances = tuned.unseen_biases / tuned.temperature
         # A class that only examples will describe: its distance is the full description's, over its lesser worth.
         self.allowances[0] = self.allowances[-1] * self._worths[-1] / self._worths[0]
-        nearest = np.concatenate([trial.nearest() for trial in trials])
-        # With few photos the quantile is only their minimum, so it gets a margin that shrinks as they grow.
-        self.threshold = float(np.quantile(nearest, UNFAMILIAR_SHARE) - 10 * nearest.std() / len(nearest) ** 0.5)
+        self._nearest = np.concatenate([trial.nearest() for trial in trials])
+        self._is_seen = ~np.concatenate([fold.is_unseen for fold in folds])
+
+    def threshold(self, enough: float) -> float:
+        """The cosine with a prototype below which a photo is unfamiliar.
+
+        Few seen classes predict prototypes badly, which would lower it to nothing. Where phrases vouch for unseen
+        classes, it need go below `enough` only for the seen classes' own photos.
+        """
+        return max(_lowest(self._nearest), min(enough, _lowest(self._nearest[self._is_seen])))
 
     def describe(self, graph: Graph) -> dict[str, str]:
         subset = subset_index(graph, self._kinds)
@@ -72,6 +79,11 @@ class _Trial:
     def _predict(self, kinds: Sequence[Kind]) -> Floats:
         held_out = [restricted(inputs, kinds, self._nothing) for inputs in self._fold.held_out]
         return describe_all(self._session, held_out)["prototype"]
+
+
+def _lowest(cosines: Floats) -> float:
+    """With few photos the quantile is only their minimum, so it gets a margin that shrinks as they grow."""
+    return float(np.quantile(cosines, UNFAMILIAR_SHARE) - min(10 / len(cosines) ** 0.5, 1) * cosines.std())
 
 
 def _worth(trials: Sequence[_Trial], kinds: Sequence[Kind]) -> float:

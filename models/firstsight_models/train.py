@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from firstsight.attributes import AttributeSpace
 from firstsight.bundle import DESCRIPTIONS
-from firstsight.classes import Description
+from firstsight.classes import Description, name_key
 from firstsight.cpus import in_parallel, usable_cpus
 from firstsight.errors import BadClassError, InvalidError
 from firstsight.manifest import ARRAYS, CLASSES, CURVES, KINDS, Calibration, Kind, Manifest, graph_file
@@ -31,7 +32,7 @@ from firstsight_models.methods.base import Model
 from firstsight_models.methods.gaussian import Gaussian
 from firstsight_models.prototypes import Prototypes
 from firstsight_models.subsets import subset_index
-from firstsight_models.tuning import Tuned, Tuner
+from firstsight_models.tuning import Tuned, Tuner, described_by_phrases
 from firstsight_models.validation import make_folds
 
 FEWEST_CLASSES = 3
@@ -56,7 +57,7 @@ class Training:
 
     def __init__(self, prepared: Prepared, classes: Sequence[Description], seen: set[str], recipe: Recipe) -> None:
         """Reads the descriptions, so a bad table fails before any photo is touched. `seen` holds class names."""
-        self._prepared, self._classes, self._recipe = prepared, classes, recipe
+        self._prepared, self._recipe = prepared, recipe
         self._method = find_method(recipe.method)
         self._seen = sorted((each for each in classes if each.name in seen), key=lambda each: each.key)
         if len(self._seen) < FEWEST_CLASSES:
@@ -68,9 +69,10 @@ class Training:
         space, self._attribute_table = attribute_space(self._seen if "attributes" in recipe.use else bare)
         self._ancestors = ancestors(self._seen) if "parent" in recipe.use else []
         self._reader = DescriptionReader(recipe.use, prepared.phrase_encoder(), space, self._ancestors)
-        self._report_unknown_names()
+        self._classes = _without_strange_attributes(classes, space)
         self._kinds = self._learnable_kinds()
-        for description in classes:
+        self._report_undescribed()
+        for description in self._classes:
             try:
                 space.positions(description.attributes or {} if space.attributes else {})
             except BadClassError as error:
@@ -81,9 +83,7 @@ class Training:
         data = self._data(Pool.of(features))
         nothing = self._reader.absent_inputs()
         folds = make_folds(data)
-        joint = self._prepared.encoders.text.joint and bool({"name", "text"} & set(self._recipe.use))
-        with_phrases = joint and self._method.with_phrases
-        tuned = Tuner(self._method, folds, nothing, with_phrases).tune(self._recipe.settings)
+        tuned = Tuner(self._method, folds, nothing, self._wants_phrases(data)).tune(self._recipe.settings)
         outcome = tuned.outcome
         say(f"On held-out seen classes: ZSL {outcome.zsl:.1f}, H {outcome.harmonic:.1f}, with {tuned.settings}.")
         is_gaussian = self._method is Gaussian
@@ -94,10 +94,22 @@ class Training:
             out, self._prepared, self._manifest(tuned, prototypes), self._files(data, model, tuned, prototypes)
         )
 
-    def _report_unknown_names(self) -> None:
+    def _may_use_phrases(self) -> bool:
+        worded = bool({"name", "text"} & set(self._recipe.use))
+        return self._prepared.encoders.text.joint and self._method.with_phrases and worded
+
+    def _wants_phrases(self, data: Seen) -> bool:
+        """Where classes are named by codes, an unseen one could never win against the seen ones' stand-in phrases."""
+        if self._may_use_phrases() and "attributes" in self._kinds and described_by_phrases(data).mean() < 0.5:
+            say("Most names and texts say nothing of their photos, so new classes will need attributes or examples.")
+            return False
+        return self._may_use_phrases()
+
+    def _report_undescribed(self) -> None:
         lacking = list(filter(self._reader.lacks_name, self._classes)) if "name" in self._method.kinds else []
-        undescribed = [each for each in lacking if not set(self._reader.kinds(each)) & set(self._method.kinds)]
-        lost = [each for each in undescribed if each not in self._seen]
+        scored = {*self._kinds, *(("name", "text") if self._may_use_phrases() else ())}
+        seen = {each.key for each in self._seen}
+        lost = [each for each in self._classes if each.key not in seen and scored.isdisjoint(self._reader.kinds(each))]
         source = self._prepared.encoders.text.source
         if lacking:
             say(f"{source} has no word of these names, so they do not describe their classes: {_some(lacking)}.")
@@ -146,7 +158,7 @@ class Training:
                 phrase_weight=tuned.phrase_weight / tuned.temperature,
                 example_weight=prototypes.example_weight,
                 phrase_threshold=UNTRAINED.phrase_threshold,
-                prototype_threshold=prototypes.threshold,
+                prototype_threshold=prototypes.threshold(UNTRAINED.prototype_threshold if tuned.phrase_weight else -1),
             ),
             validation={name: round(value, 2) for name, value in asdict(tuned.outcome).items() if name != "bias"},
         )
@@ -181,6 +193,19 @@ class Training:
             CURVES: json.dumps({**tuned.curves, **model.curves}, default=asdict).encode(),
         }
         return {name: content for name, content in files.items() if content}
+
+
+def _without_strange_attributes(classes: Sequence[Description], space: AttributeSpace) -> list[Description]:
+    """What no seen class has a value for cannot be learned."""
+    known = {name_key(attribute.name) for attribute in space.attributes}
+    strange = {
+        name for name in {name for each in classes for name in each.attributes or {}} if name_key(name) not in known
+    }
+    if not known or not strange:
+        return list(classes)
+    say(f"No class with photos has these attributes, so they are left out: {', '.join(sorted(strange))}.")
+    kept = [{name: value for name, value in (each.attributes or {}).items() if name not in strange} for each in classes]
+    return [each.model_copy(update={"attributes": own or None}) for each, own in zip(classes, kept, strict=True)]
 
 
 def _some(classes: Sequence[Description]) -> str:

@@ -5,16 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from firstsight.classes import Description
 from firstsight.entries import ClassVectors, Entry
 from firstsight.manifest import Kind
 from firstsight.runtime import Floats
-from firstsight.scoring.phrase_term import PhraseTerm
+from firstsight.scoring.phrase_term import PhraseTerm, trust
 from firstsight.terminal import track
 from firstsight_models.compiled import Compiled
 from firstsight_models.curves import Curve
-from firstsight_models.data.seen import Inputs
+from firstsight_models.data.seen import Inputs, Seen
 from firstsight_models.methods.base import Method, Model, Search
 from firstsight_models.subsets import restricted, subsets
 from firstsight_models.validation import Fold, Outcome, judge, temperature
@@ -119,13 +120,29 @@ class Tuner:
         return [score + phrase_weight * phrases for score, phrases in zip(scores, self._phrases, strict=True)]
 
 
+def described_by_phrases(data: Seen) -> NDArray[np.bool_]:
+    """Which classes have a name or a phrase that says something of their photos."""
+    return np.array([_is_meaningful(inputs, mean) for inputs, mean in zip(data.descriptions, data.means, strict=True)])
+
+
+def _is_meaningful(inputs: Inputs, mean: Floats) -> bool:
+    return bool(np.any(trust(inputs["phrases"] @ mean) > 0.5))
+
+
 def _phrase_scores(fold: Fold) -> Floats:
-    anonymous, train = Description(name="held out"), fold.train
-    seen = [
-        Entry(anonymous, ClassVectors(inputs["phrases"], prototype=mean, worth=float(count)), seen=True)
-        for inputs, mean, count in zip(train.descriptions, train.means, train.counts, strict=True)
-    ]
-    term = PhraseTerm(
-        seen + [Entry(anonymous, ClassVectors(inputs["phrases"]), seen=False) for inputs in fold.held_out]
-    )
+    """A held-out class named by a code borrows its photos for a phrase, as if it had a real name.
+
+    Otherwise the unseen bias would grow to make up for the missing phrase, and go to later classes that have one.
+    """
+
+    def entry(inputs: Inputs, mean: Floats, photos: int) -> Entry:
+        vectors = ClassVectors(inputs["phrases"], prototype=mean, worth=float(photos))
+        return Entry(Description(name="any"), vectors, seen=photos > 0)
+
+    entries = list(map(entry, fold.train.descriptions, fold.train.means, fold.train.counts))
+    for label, inputs in enumerate(fold.held_out, len(entries)):
+        photos = fold.features[fold.labels == label]
+        mean = photos.sum(axis=0) / max(len(photos), 1)
+        entries.append(entry(inputs, mean, 0 if _is_meaningful(inputs, mean) else len(photos)))
+    term = PhraseTerm(entries)
     return term.with_stand_ins(fold.features, term.best_phrases(fold.features))

@@ -29,31 +29,40 @@ class AttributeSpace:
         self.mean, self._deviation = seen.mean(axis=0), seen.std(axis=0)
         self._standard = (seen - self.mean) / np.maximum(self._deviation, 1e-12) / len(seen) ** 0.5
         lows, highs = np.array([[attribute.min, attribute.max] for attribute in attributes]).reshape(-1, 2).T
-        self._percent = bool(len(highs) and lows.min() >= 0 and highs.max() <= 100 and np.median(highs) > 20)
+        self._percent = bool(
+            np.sum(highs > 50) >= 3 and lows.min() >= 0 and highs.max() <= 100 and seen.max(axis=1).min() > 1
+        )
         margin = FARTHEST * np.maximum(highs - lows, np.median(highs - lows) if len(highs) else 0)
-        self._lowest, self._highest = lows - margin, highs + margin
+        self._bounds = (
+            [(0.0, 100.0)] * len(lows) if self._percent else list(zip(lows - margin, highs + margin, strict=True))
+        )
 
     def positions(self, given: Attributes) -> list[int]:
         """Where each given attribute stands. Raises for a name or a scale that is not this space's."""
         positions = []
-        for name, value in given.items():
+        for name in given:
             if (position := self._index.get(name if name in self._index else name_key(name))) is None:
                 hint = did_you_mean(name, (attribute.name for attribute in self.attributes))
                 raise BadClassError(f"the bundle has no attribute {name!r}.{hint} GET /v1/attributes lists them.")
-            if not isinstance(value, bool) and not self._lowest[position] <= value <= self._highest[position]:
-                known = self.attributes[position]
+            positions.append(position)
+        pairs = zip(positions, given.values(), strict=True)
+        self._check_scale({position: value for position, value in pairs if not isinstance(value, bool)})
+        return positions
+
+    def _check_scale(self, numbers: dict[int, float]) -> None:
+        far = [at for at, value in numbers.items() if not self._bounds[at][0] <= value <= self._bounds[at][1]]
+        for known, value in ((self.attributes[at], numbers[at]) for at in far):
+            # Shares have bounds. Any other quantity may really be extreme, unless most of the class's are.
+            if self._percent or known.max <= 1 or 2 * len(far) > len(numbers):
                 raise BadClassError(
-                    f"{name!r} is {value:g}, but ran from {known.min:g} to {known.max:g} in training. "
+                    f"{known.name!r} is {value:g}, but ran from {known.min:g} to {known.max:g} in training. "
                     "Give it on that scale, or as yes/no."
                 )
-            positions.append(position)
-        numbers = [value for value in given.values() if not isinstance(value, bool)]
-        if self._percent and 0 < max(numbers, default=0) <= 1:
+        if self._percent and 0 < max(numbers.values(), default=0) <= 1:
             raise BadClassError(
                 "its attributes are all between 0 and 1, but the bundle's run from 0 to 100. "
                 "Multiply them by 100, or give them as yes/no."
             )
-        return positions
 
     def complete(self, given: Attributes) -> tuple[Floats, Floats]:
         """Every attribute's value, and its variance, which is 0 where it was given.

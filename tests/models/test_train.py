@@ -1,9 +1,11 @@
 import json
+import math
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from PIL import ImageColor
 
 from firstsight.bundle import Bundle
 from firstsight.classes import Description
@@ -11,8 +13,10 @@ from firstsight.classifier import Classifier
 from firstsight.errors import BadClassError, InvalidError
 from firstsight.manifest import KINDS, Manifest
 from firstsight_models.data import features
+from firstsight_models.data.labelled import read_labelled, stack_features
 from firstsight_models.export import UNTRAINED, write_bundle
 from firstsight_models.staging import staged
+from firstsight_models.train import Recipe, Training
 from tests import toy
 from tests.processes import firstsight
 
@@ -46,7 +50,7 @@ def test_a_class_registered_over_http_scores_as_when_it_was_in_the_table(trained
 def test_any_subset_of_descriptions_serves_a_bundle_trained_on_all(train_toy):
     def described(shade):
         strongest = max("rgb", key=shade.attributes.get)
-        text = {"r": "red", "g": "lime", "b": "blue"}[strongest]
+        text = min(toy.COLOURS, key=lambda name: math.dist(ImageColor.getrgb(name), toy.colour_of(shade)))
         return shade.model_copy(update={"text": text, "parent": f"Colours > mostly {strongest}"})
 
     classifier = Classifier(train_toy(list(map(described, SHADES)), use=KINDS), [])
@@ -150,3 +154,22 @@ def test_a_folder_that_holds_anything_else_is_never_replaced(toy_backbone, tmp_p
     with pytest.raises(InvalidError, match=r"firstsight\.db"):
         toy.export(toy_backbone, out)
     assert (out / "firstsight.db").read_text() == "precious"
+
+
+def test_classes_named_by_codes_keep_their_photos_when_named_classes_join(toy_backbone, tmp_path):
+    codes = {f"SKU-{number}": colour for number, colour in enumerate(["red", "lime", "blue", "yellow"])}
+    labelled = read_labelled(toy.write_photos(tmp_path / "photos", codes, 6), None)
+    found = stack_features(labelled, toy_backbone.features(labelled.all_photos))
+    Training(toy_backbone, labelled.classes, set(found), Recipe()).run(found, tmp_path / "bundle")
+    classifier = Classifier(tmp_path / "bundle")
+    classifier.register(["orange", "purple", "cyan"])
+    labels = [classifier.classify(toy.photo(colour, 50)).label for colour in [*codes.values(), "cyan", "white"]]
+    assert labels == [*codes, "cyan", None]
+
+
+def test_what_cannot_be_learned_of_unseen_classes_is_reported(train_toy, capsys):
+    zebra, blank = Description(name="zebra", attributes={"r": 50, "stripes": True}), Description(name="blank")
+    assert Bundle(train_toy([*SHADES, zebra, blank])).classes()[-2].attributes == {"r": 50}
+    said = capsys.readouterr().err
+    assert "left out: stripes" in said
+    assert "never be predicted: 'blank'" in said

@@ -10,6 +10,7 @@ from firstsight.classes import Description
 from firstsight.classifier import Classifier
 from firstsight.engine import Engine
 from firstsight.entries import ClassVectors, Entry
+from firstsight.errors import BadClassError
 from firstsight.gaussian import Regression, discriminant, kernel, unit
 from firstsight.manifest import Attribute
 from firstsight.scoring import example_term
@@ -112,3 +113,12 @@ def test_classes_with_and_without_examples_all_keep_their_photos(toy_bundle, mon
 def test_a_photo_needs_a_nearer_phrase_to_be_familiar_among_many_classes(toy_bundle):
     few, many = (Classifier(toy_bundle, ["red", *map(str, range(others))]) for others in (5, 500))
     assert few.classify(toy.photo("red")).familiarity > many.classify(toy.photo("red")).familiarity > 0
+
+
+def test_quantities_are_not_mistaken_for_another_scale():
+    seen = [Description(name=str(kg), attributes={"kg": kg, "legs": legs}) for kg, legs in [(0.5, 2), (30, 4), (60, 4)]]
+    space, _ = attribute_space(seen)
+    assert space.positions({"kg": 0.5}) == [0]
+    assert space.positions({"kg": 5000.0, "legs": 4.0}) == [0, 1]
+    with pytest.raises(BadClassError, match="on that scale"):
+        space.positions({"kg": 30_000.0})

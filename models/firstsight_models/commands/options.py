@@ -1,5 +1,6 @@
 """What the trainer's commands share."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -68,4 +69,4 @@ def parse_kinds(use: str) -> list[Kind]:
 
 
 def announce(out: Path) -> None:
-    say(f"Wrote {out}. Serve it with: firstsight serve --bundle {out}")
+    say(f"Wrote {out}. Serve it with: firstsight serve --bundle {shlex.quote(str(out))}")

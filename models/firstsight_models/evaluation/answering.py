@@ -38,13 +38,16 @@ class Answering:
         cuts = [float(np.quantile(self._scores, 1 - share)) if share < 1 else 0.0 for share in SHARES]
         return [self.at(cut, min_familiarity) for cut in dict.fromkeys(cuts)]
 
-    def reaching(self, accuracy: float) -> OperatingPoint | None:
+    def reaching(self, accuracy: float, min_familiarity: float = 0.0) -> OperatingPoint | None:
         """The thresholds that answer most photos at this accuracy.
 
-        Familiarity is raised above its default only if there are outsiders to show what that gains.
+        `min_familiarity` stays as it is unless there are outsiders to choose it by.
         """
-        steps = np.quantile(self._familiarities, np.linspace(0, 1, FAMILIARITY_STEPS)) if self._outsider.any() else []
-        points = [self._most_answered(accuracy, float(cut)) for cut in [0.0, *(step for step in steps if step > 0)]]
+        cuts = [min_familiarity]
+        if self._outsider.any():
+            steps = np.quantile(self._familiarities, np.linspace(0, 1, FAMILIARITY_STEPS))
+            cuts = [0.0, *steps[steps > 0].tolist()]
+        points = [self._most_answered(accuracy, cut) for cut in cuts]
         return max((point for point in points if point), key=lambda point: point.answered, default=None)
 
     def outsider_auroc(self) -> float | None:

@@ -70,7 +70,7 @@ def summarize(collected: Verdicts, target_accuracy: float | None = None) -> Figu
         current=answering.at(thresholds.min_score, thresholds.min_familiarity),
         curve=answering.curve(thresholds.min_familiarity),
         outsider_auroc=answering.outsider_auroc(),
-        target=answering.reaching(target_accuracy) if target_accuracy else None,
+        target=answering.reaching(target_accuracy, thresholds.min_familiarity) if target_accuracy else None,
         target_accuracy=target_accuracy,
     )
 
