@@ -137,7 +137,7 @@ class Catalog:
         existing = reader.find(update.key for update in wanted.table.classes)
         for update, place in zip(wanted.table.classes, wanted.table.places, strict=True):
             stored = existing.get(update.key)
-            description = stored.description.merge(update) if stored else update
+            description = self._merged(stored, update, is_table=bool(wanted.table.columns)) if stored else update
             if not wanted.force:
                 self._check(description, stored, place)
             plan.listed.append((description, len(stored.examples) if stored else 0))
@@ -149,6 +149,11 @@ class Catalog:
             for stored in reader.find(sorted(reader.keys() - existing.keys())).values():
                 (plan.kept if stored.examples and not wanted.discard_examples else plan.removed).append(stored)
         return plan
+
+    def _merged(self, stored: StoredClass, update: Description, is_table: bool) -> Description:
+        """A table's empty cell erases nothing, unless the stored attributes are another bundle's."""
+        by_key = is_table and not self._engine.problem(stored.description, has_examples=True)
+        return stored.description.merge(update, by_key)
 
     def _check(self, description: Description, stored: StoredClass | None, place: str) -> None:
         """A class that another bundle accepted may still have its metadata changed."""

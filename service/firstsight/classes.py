@@ -103,9 +103,26 @@ class Description(BaseModel):
         read = [self.name, self.texts, sorted((self.attributes or {}).items()), self.lineage]
         return hashlib.sha256(json.dumps(read).encode()).hexdigest()
 
-    def merge(self, update: "Description") -> "Description":
-        """This class with the fields that `update` states. An omitted field stays and null clears."""
-        return self.model_copy(update={field: getattr(update, field) for field in update.model_fields_set - {"name"}})
+    def merge(self, update: "Description", by_key: bool = False) -> "Description":
+        """This class with the fields that `update` states. An omitted field stays and null clears.
+
+        With `by_key`, the attributes and the metadata that `update` omits stay too.
+        """
+        stated = {field: getattr(update, field) for field in update.model_fields_set - {"name"}}
+        if by_key and update.attributes and self.attributes:
+            given = set(map(name_key, update.attributes))
+            kept = {name: value for name, value in self.attributes.items() if name_key(name) not in given}
+            stated["attributes"] = kept | update.attributes
+        if by_key and update.metadata and self.metadata:
+            stated["metadata"] = self.metadata | update.metadata
+        return self.model_copy(update=stated)
+
+
+def without_derived(given: Any) -> Any:
+    """A class as `GET /v1/classes` gives it, less what the server adds, so that a reply can be sent back."""
+    if not isinstance(given, dict):
+        return given
+    return {field: value for field, value in given.items() if field not in ("seen", "examples", "problem", "revision")}
 
 
 def _attribute_value(name: str, value: Any) -> bool | float:

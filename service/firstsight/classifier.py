@@ -1,7 +1,7 @@
 """Classifying in the caller's own process, with no server and no registry."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
@@ -9,7 +9,7 @@ from threading import Lock
 from typing import Any
 
 from firstsight.answers import Answer, Options
-from firstsight.arguments import Described, Photo, as_description, named_content, printable
+from firstsight.arguments import Classes, Photo, named_content, printable, several, table_or_classes
 from firstsight.classes import Description, name_key
 from firstsight.cpus import in_parallel
 from firstsight.engine import Engine
@@ -20,15 +20,14 @@ from firstsight.registry.records import Thresholds
 from firstsight.registry.writer import photo_digest
 from firstsight.runtime import Device, Floats
 from firstsight.scoring.scorer import Scorer
+from firstsight.tables.files import read_classes
 from firstsight.terminal import track
 
 
 class Classifier:
     """It gives the answers that a server would. Threads may share one; its classes last as long as it does."""
 
-    def __init__(
-        self, bundle: str | os.PathLike[str], classes: Iterable[Described] | None = None, device: Device = "cpu"
-    ) -> None:
+    def __init__(self, bundle: str | os.PathLike[str], classes: Classes | None = None, device: Device = "cpu") -> None:
         """It starts with `classes`, or else with the bundle's own."""
         self.engine = Engine(Path(bundle), device)
         self.thresholds = Thresholds()
@@ -49,10 +48,12 @@ class Classifier:
                 self._scorer = Scorer(self.engine, usable)
             return self._scorer
 
-    def register(self, classes: Iterable[Described]) -> None:
+    def register(self, classes: Classes) -> None:
         """Create classes or merge into them by name, all or none."""
+        if isinstance(given := table_or_classes(classes), Path):
+            given = read_classes(given, [attribute.name for attribute in self.engine.manifest.attributes] or None)
         merged = []
-        for update in map(as_description, classes):
+        for update in given:
             known = self._entries.get(update.key)
             merged.append(known.description.merge(update) if known else update)
             if problem := self.engine.problem(merged[-1], bool(known and known.examples)):
@@ -60,7 +61,7 @@ class Classifier:
         self._put(merged)
 
     def add_examples(self, name: str, photos: Sequence[Photo]) -> None:
-        stored = [example_photo(*_open(photo)) for photo in photos]
+        stored = [example_photo(*_open(photo)) for photo in several(photos)]
         features = in_parallel(self.engine.example_features, map(BytesIO, stored), self.engine.workers)
         examples = dict(zip((photo_digest(photo)[:32] for photo in stored), features, strict=True))
         if name_key(name) not in self._entries:
@@ -80,7 +81,7 @@ class Classifier:
 
     def classify(self, photo: Photo, **options: Any) -> Answer:
         """It takes the options of `Client.classify_many`."""
-        asked = Options.model_validate(options, extra="forbid")
+        asked = Options.model_validate({**options, "labels": several(options.get("labels", []))}, extra="forbid")
         scorer = self.scorer.only(asked.labels) if asked.labels else self.scorer
         answer = scorer.answer(self.embed(photo), asked, self.thresholds)
         answer.filename = None if isinstance(photo, bytes) else printable(Path(photo).name)

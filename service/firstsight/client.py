@@ -3,7 +3,7 @@
 import os
 import random
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -14,7 +14,16 @@ from pydantic import BaseModel
 
 from firstsight import LOCAL_URL
 from firstsight.answers import Among, Answer, Failure
-from firstsight.arguments import Described, Photo, as_description, named_content, printable
+from firstsight.arguments import (
+    Classes,
+    Described,
+    Photo,
+    as_description,
+    named_content,
+    printable,
+    several,
+    table_or_classes,
+)
 from firstsight.errors import BadImageError, FirstsightError, UnavailableError
 from firstsight.registry.records import DEFAULT_COLLECTION
 from firstsight.replies import (
@@ -100,7 +109,7 @@ class Client:
         min_score: float | None = None,
         explain: bool = False,
     ) -> Classification:
-        query = {"top_k": top_k, "among": among, "labels": list(labels), "unknown": unknown, "explain": explain}
+        query = {"top_k": top_k, "among": among, "labels": several(labels), "unknown": unknown, "explain": explain}
         return self._call(
             Classification, "POST", "/v1/classify", {**query, "min_score": min_score}, files=_files(photos)
         )
@@ -112,7 +121,7 @@ class Client:
 
     def register(
         self,
-        classes: Iterable[Described] | str | os.PathLike[str],
+        classes: Classes,
         *,
         dry_run: bool = False,
         sync: bool = False,
@@ -121,9 +130,9 @@ class Client:
     ) -> Registration:
         """Create or merge classes, given as a list or as the path of a table."""
         query = {"dry_run": dry_run, "sync": sync, "discard_examples": discard_examples, "force": force}
-        if isinstance(classes, str | os.PathLike):
-            return self._call(Registration, "POST", "/v1/classes", query, files={"file": _table(Path(classes))})
-        body = [as_description(given).model_dump(exclude_unset=True) for given in classes]
+        if isinstance(given := table_or_classes(classes), Path):
+            return self._call(Registration, "POST", "/v1/classes", query, files={"file": _table(given)})
+        body = [description.model_dump(exclude_unset=True) for description in given]
         return self._call(Registration, "POST", "/v1/classes", query, json=body)
 
     def class_page(self, search: str = "", offset: int = 0, limit: int = 1000) -> ClassPage:
@@ -208,7 +217,7 @@ def _retry_after(response: httpx.Response) -> int:
 
 
 def _files(photos: Sequence[Photo]) -> list[tuple[str, tuple[str, bytes]]]:
-    return [("image", named_content(photo)) for photo in photos]
+    return [("image", named_content(photo)) for photo in several(photos)]
 
 
 def _table(path: Path) -> tuple[str, bytes]:

@@ -32,6 +32,7 @@ LONGEST_SIDE = 100_000
 # Bitmaps of more pixels than this take turns.
 LARGE_BITMAP = 26_000_000
 STRIP_PIXELS = 1_000_000
+FILE_NAME = re.compile(rb"[^\0\n]+\.[A-Za-z]{3,4}")
 
 # By EXIF orientation: the turn that sets a photo upright, and where it takes the box (left, top, right, bottom) from.
 TURNS = {
@@ -124,8 +125,9 @@ def _decode(data: bytes, name: str, side: int, finish: Callable[[_Photo], Result
         raise BadImageError(f"{name} is empty")
     kind = image_format(data)
     if not kind:
+        hint = ". It holds only a file's name: with curl, put @ before it" if FILE_NAME.fullmatch(data[:500]) else ""
         raise BadImageError(
-            f"{name} is not an image of a supported kind: use JPEG, PNG, WebP, HEIC, AVIF, TIFF, GIF or BMP"
+            f"{name} is not an image of a supported kind: use JPEG, PNG, WebP, HEIC, AVIF, TIFF, GIF or BMP{hint}"
         )
     with ExitStack() as turn:
         try:

@@ -52,6 +52,7 @@ class ClassDetails(Description):
 
 
 class ClassPage(Revision):
+    stamp: str = Field(description="Unlike the revision, it is never repeated, even by another registry.")
     total: int
     classes: list[ClassDetails]
 

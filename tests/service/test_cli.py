@@ -61,6 +61,9 @@ def test_answers_are_not_reused_once_the_photo_or_the_classes_have_changed(api, 
     assert labels() == ["red", None]
     api.register(["cyan"])
     assert labels() == ["red", "cyan"]
+    api.delete(f"/v1/collections/{api.collection}")
+    assert [api.register([name])["revision"] for name in ("black", "olive")] == [1, 2]
+    assert labels() == [None, None]
 
 
 def test_a_file_of_something_else_is_not_overwritten(api, server, photos, tmp_path):
@@ -111,4 +114,4 @@ def test_odd_names_survive_export_to_a_table_and_import(api, server, toy_server,
     firstsight("classes", "import", tmp_path / "classes.csv", *server[:3], f"{api.collection} copy")
     assert "\n=" not in (tmp_path / "classes.csv").read_text()
     copy = api.get("/v1/classes", params={"collection": f"{api.collection} copy"})
-    assert copy.json() == api.get("/v1/classes").json()
+    assert copy.json()["classes"] == api.get("/v1/classes").json()["classes"]

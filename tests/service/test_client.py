@@ -99,3 +99,14 @@ def test_a_classifier_refuses_what_the_server_refuses(trained_bundle, tmp_path):
     with pytest.raises(BadImageError, match=r"missing\.jpg"):
         classifier.classify(tmp_path / "missing.jpg")
     assert len(classifier.scorer.entries) == 36
+
+
+def test_a_lone_class_photo_label_or_table_is_taken_whole(client, toy_bundle, tmp_path):
+    (tmp_path / "classes.csv").write_text("name\nblue\n")
+    (tmp_path / "red.png").write_bytes(toy.photo("red"))
+    for either in (client, Classifier(toy_bundle)):
+        for classes in ({"name": "red", "text": "ruby"}, "lime", str(tmp_path / "classes.csv")):
+            either.register(classes)
+        either.add_examples("red", str(tmp_path / "red.png"))
+        assert {each.label for each in either.classify(toy.photo("red")).predictions} == {"red", "lime", "blue"}
+        assert [each.label for each in either.classify(toy.photo("red"), labels="red").predictions] == ["red"]

@@ -4,31 +4,27 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Path, Query, Request, Response
-from pydantic import Field, ValidationError
-from pydantic_core import from_json
+from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 from firstsight import limits
+from firstsight.api.class_bodies import parse_json, read_classes, to_description
 from firstsight.api.context import DESCRIPTION, FILE, InCollection, Loaded, Page, Scoped, form, request_body
-from firstsight.api.uploads import Part, bounded_json, read_body, receive
+from firstsight.api.uploads import Part, read_body, receive
 from firstsight.catalog import Import, Plan
-from firstsight.classes import Description, Name, Text
+from firstsight.classes import Name, Text
 from firstsight.engine import Engine
-from firstsight.errors import BadClassError, InvalidError, summarize
+from firstsight.errors import InvalidError
 from firstsight.registry.records import StoredClass
 from firstsight.replies import ClassDetails, ClassPage, ClassSummary, Lookalike, Registration, Revision
 from firstsight.scoring.lookalikes import lookalikes
 from firstsight.service import Service
-from firstsight.tables import Table, read_table
-from firstsight.tables.table import check_class_count
 
 router = APIRouter(prefix="/v1/classes", tags=["classes"])
 
 ClassName = Annotated[Name, Path()]
 IfMatch = Annotated[str | None, Header(description="The ETag that the class was read with.")]
-# What GET adds to a class. It is ignored on the way in, so that a reply can be edited and sent back.
-READ_ONLY = ("seen", "examples", "problem", "revision")
 LARGE_IMPORT_BYTES = 100_000
 # Each is compared with the whole collection.
 CHECKED_FOR_LOOKALIKES = 2000
@@ -64,16 +60,21 @@ async def register_classes(request: Request, service: Loaded, query: Annotated[R
         async with turn:
             if await request.is_disconnected():
                 raise ClientDisconnect
-            return await run_in_threadpool(_register, service, query, part)
+            return await run_in_threadpool(_register, service, query, part, request.headers.get("content-type", ""))
 
 
 @router.get("")
 def list_classes(service: Loaded, query: Annotated[SearchQuery, Query()]) -> ClassPage:
     """Classes in order of name."""
     with service.registry.read(query.collection) as reader:
-        revision, total = reader.head().revision, reader.count(query.search)
+        head, total = reader.head(), reader.count(query.search)
         page = reader.page(query.search, query.offset, query.limit)
-    return ClassPage(revision=revision, total=total, classes=[_details(service.engine, stored) for stored in page])
+    return ClassPage(
+        revision=head.revision,
+        stamp=head.stamp,
+        total=total,
+        classes=[_details(service.engine, stored) for stored in page],
+    )
 
 
 @router.get("/{name:path}")
@@ -89,8 +90,8 @@ async def replace_class(
     name: ClassName, request: Request, response: Response, service: Loaded, query: Scoped, if_match: IfMatch = None
 ) -> ClassDetails:
     """Replace the whole description. Another `name` renames the class. Its examples stay."""
-    given = _parse_json(await read_body(request, limits.CLASS_BYTES))
-    description = _description({"name": name, **given} if isinstance(given, dict) else given, "The class")
+    given = parse_json(await read_body(request, limits.CLASS_BYTES))
+    description = to_description({"name": name, **given} if isinstance(given, dict) else given, "The class")
     stored = await run_in_threadpool(service.catalog.replace, query.collection, name, description, if_match)
     response.headers["ETag"] = stored.etag
     return _details(service.engine, stored)
@@ -102,9 +103,9 @@ def delete_class(name: ClassName, service: Loaded, query: Scoped, if_match: IfMa
     return Revision(revision=service.catalog.remove(query.collection, name, if_match))
 
 
-def _register(service: Service, query: RegisterQuery, part: Part) -> Registration:
+def _register(service: Service, query: RegisterQuery, part: Part, content_type: str) -> Registration:
     engine = service.engine
-    table = _read_classes(engine, part)
+    table = read_classes(part, content_type, engine.manifest)
     wanted = Import(table, query.sync, query.discard_examples, query.force)
     plan = (service.catalog.preview if query.dry_run else service.catalog.register)(query.collection, wanted)
     written = [] if query.dry_run else [description.key for description in plan.redescribed[:CHECKED_FOR_LOOKALIKES]]
@@ -127,40 +128,6 @@ def _register(service: Service, query: RegisterQuery, part: Part) -> Registratio
     )
 
 
-def _read_classes(engine: Engine, part: Part) -> Table:
-    """JSON in the body is read strictly, so that a misspelt field is an error. Anything else is a table."""
-    content = part.read()
-    if part.field or not content.lstrip().startswith((b"{", b"[")):
-        attributes = [attribute.name for attribute in engine.manifest.attributes]
-        return read_table(content, part.label, attributes or None)
-    given = _parse_json(content)
-    if isinstance(given, dict) and "name" not in given and isinstance(given.get("classes"), list):
-        given = given["classes"]
-    if isinstance(given, dict):
-        return Table([_description(given, "The class")], {}, [""])
-    check_class_count(len(given), "The list")
-    places = [f"Class {number}" for number in range(1, len(given) + 1)]
-    return Table(list(map(_description, given, places)), {}, places)
-
-
-def _parse_json(content: bytes) -> Any:
-    try:
-        return from_json(bounded_json(content))
-    except ValueError as error:
-        raise BadClassError(f"The body is not valid JSON: {error}") from error
-
-
-def _description(given: Any, place: str) -> Description:
-    if isinstance(given, dict):
-        if not isinstance(given.get("examples", 0), int):
-            raise BadClassError(f"{place}: add example photos with POST /v1/examples.")
-        given = {field: value for field, value in given.items() if field not in READ_ONLY}
-    try:
-        return Description.model_validate({"name": given} if isinstance(given, str) else given)
-    except ValidationError as error:
-        raise BadClassError(f"{place}: {summarize(error.errors())}") from error
-
-
 def _details(engine: Engine, stored: StoredClass) -> ClassDetails:
     return ClassDetails.model_construct(
         **dict(stored.description),
@@ -174,6 +141,8 @@ def _details(engine: Engine, stored: StoredClass) -> ClassDetails:
 def _warnings(engine: Engine, plan: Plan) -> list[str]:
     ignored = {kind for description in plan.redescribed for kind in engine.ignored(description)}
     warnings = [f"This bundle does not use `{kind}`. It is stored, but changes no score." for kind in sorted(ignored)]
+    if any(engine.is_seen(new.name) and new.attributes != old.description.attributes for old, new in plan.changed):
+        warnings.append("A seen class is scored by its training photos, so its new attributes may change no score.")
     if len(plan.redescribed) > CHECKED_FOR_LOOKALIKES:
         warnings.append(f"Only the first {CHECKED_FOR_LOOKALIKES:,} new or changed classes are checked for lookalikes.")
     if plan.kept:

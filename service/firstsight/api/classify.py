@@ -96,7 +96,9 @@ async def hugging_face(request: Request, service: Loaded, query: Scoped) -> list
         return (await while_connected(request, service.workers.map(work, upload.named("inputs")[:1])))[0]
 
 
-async def _scorer(request: Request, service: Service, snapshot: Snapshot, stale: bool, options: Options) -> Scorer:
+async def _scorer(
+    request: Request, service: Service, snapshot: Snapshot, stale: bool, options: ClassifyQuery
+) -> Scorer:
     scorer = snapshot.scorer
     if options.labels:
         [scorer] = await while_connected(request, service.workers.map(scorer.only, [options.labels]))
@@ -105,7 +107,7 @@ async def _scorer(request: Request, service: Service, snapshot: Snapshot, stale:
     except NoClassesError as error:
         if stale:
             raise UnavailableError("This replica has not loaded the collection yet. Try again shortly.") from error
-        raise
+        raise NoClassesError(f"In {options.collection!r}: {error}") from error
     return scorer
 
 

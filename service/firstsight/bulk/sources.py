@@ -12,7 +12,6 @@ from firstsight.arguments import printable
 from firstsight.client import Client
 from firstsight.cpus import in_parallel
 from firstsight.errors import FirstsightError
-from firstsight.tables.files import read_classes
 
 
 class Source(Protocol):
@@ -29,7 +28,7 @@ class Remote:
         self.client, self.threads = client, threads
 
     def state(self) -> str:
-        return f"{self.client.info().fingerprint} {self.client.collection} {self.client.class_page(limit=1).revision}"
+        return f"{self.client.info().fingerprint} {self.client.class_page(limit=1).stamp}"
 
     def classify(self, photo: Path, options: Options) -> Answer:
         return self.client.classify(photo, **dict(options))
@@ -39,11 +38,8 @@ class Local:
     def __init__(self, bundle: Path, table: Path | None) -> None:
         from firstsight.classifier import Classifier  # A run against a server need not load ONNX Runtime.
 
-        self.classifier = Classifier(bundle, [] if table else None)
+        self.classifier = Classifier(bundle, table)
         self.threads = self.classifier.engine.workers
-        if table:
-            attributes = [attribute.name for attribute in self.classifier.engine.manifest.attributes]
-            self.classifier.register(read_classes(table, attributes or None))
 
     def state(self) -> str:
         classes = (entry.description.model_dump_json() for entry in self.classifier.scorer.entries)

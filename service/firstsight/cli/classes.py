@@ -76,12 +76,15 @@ def export_classes(
     from firstsight.tables import write_table
 
     out = out or file
+    if out and out.suffix.lower() in (".xlsx", ".xls", ".ods", ".tsv", ".zip", ".gz", ".db"):
+        raise InvalidError(f"firstsight does not write {out.suffix}. Use .jsonl for a backup or .csv for a table.")
     with (
         Client(url, collection=collection or "default") as client,
         replacing(out) if out else TemporaryFile() as written,
     ):
         if out and out.suffix.lower() == ".csv":
-            classes = client.classes()
+            if not (classes := client.classes()):
+                raise InvalidError(f"The collection {client.collection!r} has no classes.")
             written.write(write_table(details.description() for details in classes).encode("utf-8-sig"))
             if any(details.examples for details in classes):
                 say("A table has no example photos. For a whole backup, export to a .jsonl file.")
@@ -116,7 +119,8 @@ def _report(reply: "Registration", dry_run: bool) -> None:
             shown = names if dry_run else names[:LISTED_NAMES]
             more = ", ..." if len(shown) < len(names) else ""
             say(f"{len(names):,} {'would be ' if dry_run else ''}{what}: {', '.join(shown)}{more}")
-    for pair in reply.similar[:LISTED_NAMES]:
+    pairs = {frozenset((pair.name, pair.like)): pair for pair in reply.similar}
+    for pair in list(pairs.values())[:LISTED_NAMES]:
         say(f"{pair.name!r} can hardly be told from {pair.like!r}. Describe what sets them apart, or add examples.")
     for warning in reply.warnings:
         say(warning)

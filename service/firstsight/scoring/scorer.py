@@ -19,6 +19,7 @@ from firstsight.scoring.example_term import CollectionGaussian, ExampleTerm, Ref
 from firstsight.scoring.explanation import explain
 from firstsight.scoring.familiarity import Familiarity
 from firstsight.scoring.phrase_term import PhraseTerm
+from firstsight.scoring.repeats import Repeats
 
 REMEMBERED_SUBSETS = 16
 
@@ -41,6 +42,7 @@ class Scorer:
             self._rows["description"] = np.array([v.row for v in vectors]), np.array([v.bias for v in vectors])
         if self._examples:
             self._rows["examples"] = self._examples.rows(entries)
+        self._repeats = Repeats(entries)
         self._familiarity = Familiarity(entries, self._calibration)
 
     @cached_property
@@ -60,9 +62,12 @@ class Scorer:
 
     def candidates(self, among: Among) -> NDArray[np.bool_]:
         allowed = np.ones_like(self._seen) if among == "all" else self._seen == (among == "seen")
+        if not self.entries:
+            raise NoClassesError("There are no classes. Register some with POST /v1/classes, or pass `labels`.")
         if not allowed.any():
-            kind = "" if among == "all" else f"{among} "
-            raise NoClassesError(f"There are no {kind}classes. Register some with POST /v1/classes, or pass `labels`.")
+            raise NoClassesError(
+                f"No candidate is {among}: a class is seen if the bundle was trained on it. Drop `among`."
+            )
         return allowed
 
     def terms(self, features: Floats) -> tuple[dict[str, Floats], Floats]:
@@ -73,6 +78,8 @@ class Scorer:
             terms["phrase"] = self._calibration.phrase_weight * self._phrases.with_stand_ins(features, best_phrases)
         for name, (rows, biases) in self._rows.items():
             terms[name] = rows @ (self.engine.query(features) if name == "description" else features) + biases
+        if self._examples:
+            terms["examples"] += self._repeats(features)
         return terms, self._familiarity(features, best_phrases)
 
     def answer(self, features: Floats, options: Options, thresholds: Thresholds) -> Answer:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from firstsight.classes import Description, storable
+from firstsight.classes import Description, storable, without_derived
 from firstsight.errors import BadTableError
 from firstsight.tables.grid import Grid, Row, filled_rows
 from firstsight.tables.header import find_header
@@ -24,6 +24,7 @@ def read_records(text: str, filename: str, attributes: Sequence[str] | None) -> 
     for record, place in zip(records, places, strict=True):
         if not isinstance(record, dict):
             raise BadTableError(f'{place} is not a class: give a name, or an object such as {{"name": "Blue Jay"}}.')
+    records = [without_derived(record) if {"seen", "revision"} <= record.keys() else record for record in records]
     keys = list(dict.fromkeys(key for record in records for key in record))
     if Description.model_fields.keys() >= set(keys):
         return Table(list(map(describe, records, places)), {}, places)

@@ -77,7 +77,7 @@ def test_one_bad_class_refuses_the_whole_list_with_advice(api, body, advice):
     [
         ({"rr": 50}, "Did you mean 'r'"),
         ({"r": 0.9, "g": 0.1}, "Multiply them by 100"),
-        ({"r": 25_000}, "on that scale"),
+        ({"r": 255, "g": 90, "b": 40}, "on that scale"),
         (None, "only by its attributes"),
     ],
 )
@@ -189,3 +189,37 @@ def test_a_collection_made_again_has_none_of_its_old_classes(api, collection):
     assert api.delete(f"/v1/collections/{collection}").status_code == 404
     api.register(["blue"])
     assert [each["label"] for each in api.classify(toy.photo("red"))["predictions"]] == ["blue"]
+
+
+@pytest.mark.parametrize(
+    "request_body",
+    [
+        {"files": {"file": (None, "classes.csv")}},
+        {"data": {"name": "cat"}},
+        {"content": "classes.json", "headers": {"Content-Type": "application/json"}},
+        {"content": "'{name:cat}'\n'{name:dog}'", "headers": {"Content-Type": "application/json"}},
+        {"content": '\ufeff{"name": "cat", "txet": "furry"}'},
+    ],
+)
+def test_a_mistyped_curl_command_changes_nothing(api, request_body):
+    api.register(["red"])
+    assert api.post("/v1/classes", params={"sync": True}, **request_body).status_code == 422
+    assert names(api) == ["red"]
+
+
+def test_a_tables_empty_cells_erase_nothing(trained_api):
+    trained_api.register({"name": "new", "text": "x", "attributes": {"r": 90, "g": 20}, "metadata": {"by": "hand"}})
+    trained_api.post("/v1/classes", content="name,text,R,g,b,id\nnew,,10,,70,7\n").raise_for_status()
+    stored = trained_api.get("/v1/classes/new").json()
+    assert {name.lower(): value for name, value in stored["attributes"].items()} == {"r": 10, "g": 20, "b": 70}
+    assert (stored["text"], stored["metadata"]) == ("x", {"by": "hand", "id": "7"})
+
+
+def test_a_saved_listing_imports_as_the_same_classes(api):
+    api.register({"name": "red", "text": ["a", "b"]})
+    assert api.post("/v1/classes", files={"file": ("saved.json", api.get("/v1/classes").text)}).json()["changed"] == []
+
+
+def test_new_attributes_for_a_seen_class_come_with_a_warning(trained_api):
+    trained_api.register("S-1")
+    assert "training photos" in trained_api.register({"name": "S-1", "attributes": {"r": 50}})["warnings"][0]

@@ -76,3 +76,12 @@ def test_an_example_is_out_of_reach_from_another_collection(api, toy_server):
     assert toy_server.http.get(f"/v1/examples/{example}").status_code == 404
     assert toy_server.http.delete(f"/v1/examples/{example}").status_code == 404
     assert api.get("/v1/examples").json()["total"] == 1
+
+
+def test_one_example_corrects_its_own_photo_against_the_training_photos(trained_api):
+    shades = toy.shades(36)[:30]
+    photo = toy.photo(toy.colour_of(shades[0]))
+    trained_api.register([each.name for each in shades])
+    runner_up = trained_api.classify(photo)["predictions"][1]["label"]
+    trained_api.add_examples(runner_up, [photo])
+    assert trained_api.classify(photo)["label"] == runner_up
