@@ -7,7 +7,6 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
 
 from firstsight.runtime import Floats
 from firstsight_models.compiled import Compiled
@@ -16,7 +15,7 @@ from firstsight_models.metrics import class_weights, harmonic_mean, mean_class_a
 
 FOLDS = 5
 # More photos than this make a fold slower and its verdict no surer.
-FOLD_PHOTOS = 5000
+FOLD_PHOTOS = 3000
 BIASES = 201
 
 
@@ -95,19 +94,19 @@ def judge(folds: Sequence[Fold], scores: Sequence[Floats]) -> Outcome:
 
 def temperature(folds: Sequence[Fold], scores: Sequence[Floats], bias: float) -> float:
     """What to divide scores by for their softmax to be calibrated probabilities."""
-    biased = [
-        score + bias * (np.arange(score.shape[1]) >= len(fold.train.descriptions))
-        for fold, score in zip(folds, scores, strict=True)
-    ]
     # As in Platt scaling, so that a validation without mistakes does not lead to certainty.
     doubt = 1 / (sum(len(fold.labels) for fold in folds) + 2)
 
     def loss(log_temperature: float) -> float:
         total = 0.0
-        for fold, score in zip(folds, biased, strict=True):
-            logs = log_softmax(score / np.exp(log_temperature), axis=1)
-            total -= (1 - doubt) * logs[np.arange(len(logs)), fold.labels].sum() + doubt * logs.mean(axis=1).sum()
+        for fold, score in zip(folds, scores, strict=True):
+            logits = score.astype(np.float32)
+            logits[:, len(fold.train.descriptions) :] += bias
+            logits -= logits.max(axis=1, keepdims=True)
+            logits /= np.exp(log_temperature)
+            wanted = (1 - doubt) * logits[np.arange(len(logits)), fold.labels] + doubt * logits.mean(axis=1)
+            total += float(np.sum(np.log(np.exp(logits, out=logits).sum(axis=1)) - wanted, dtype=np.float64))
         return total
 
-    spread = np.log(np.mean([score.std(axis=1).mean() for score in biased]) + 1e-12)
+    spread = np.log(np.mean([score.std(axis=1).mean() for score in scores]) + 1e-12)
     return float(np.exp(minimize_scalar(loss, bounds=(spread - 6, spread + 3), options={"xatol": 0.01}).x))

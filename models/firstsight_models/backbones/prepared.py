@@ -3,7 +3,9 @@
 import hashlib
 import shutil
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -102,9 +104,9 @@ def _prepare_text(words: Path | None) -> tuple[TextEncoder, dict[str, Path]]:
         return _cached("text", words.name, words, TextEncoder, lambda folder: word_vectors.write(folder, words))
 
     def write_minilm(folder: Path) -> TextEncoder:
-        from firstsight_models.backbones import minilm  # It needs PyTorch.
-
-        return minilm.write(folder)
+        # In a process of its own, so that PyTorch does not stay in memory beside a large matrix of features.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            return pool.submit(_write_minilm, folder).result()
 
     return _cached("text", "the sentence encoder", None, TextEncoder, write_minilm)
 
@@ -147,3 +149,9 @@ def _store_references(folder: Path, graph: str, inputs: Sequence[NDArray[Any]]) 
     error = cosine_error(quantized, expected)
     # Sound processors differ a little in rounding; one that overflows is off by far more.
     np.savez(folder / reference_file(graph), inputs=inputs, outputs=expected, error=error, tolerance=2 * error + 1e-3)
+
+
+def _write_minilm(folder: Path) -> TextEncoder:
+    from firstsight_models.backbones import minilm
+
+    return minilm.write(folder)
