@@ -57,28 +57,27 @@ class Prototypes:
 
 
 class _Trial:
-    """The prototypes that one fold predicts for its held-out classes."""
+    """How near one fold's photos are to its prototypes. It keeps no model, since five of those are large."""
 
     def __init__(self, fold: Fold, gaussian: FittedGaussian, nothing: Inputs) -> None:
-        self._fold, self._nothing = fold, nothing
-        self._session = Session(describe_graph(lambda graph: {"prototype": gaussian.prototype(graph)}))
-        self._whitening = np.linalg.cholesky(gaussian.precision)
-        self._whitened = fold.features @ self._whitening
+        session = Session(describe_graph(lambda graph: {"prototype": gaussian.prototype(graph)}))
+        whitening = np.linalg.cholesky(gaussian.precision)
+        whitened = fold.features @ whitening
+        self._distances = {}
+        for kinds in subsets(fold.train.kinds):
+            held_out = [restricted(inputs, kinds, nothing) for inputs in fold.held_out]
+            prototypes = np.concatenate([fold.train.means, describe_all(session, held_out)["prototype"]])
+            distances = np.sum((whitened - (prototypes @ whitening)[fold.labels]) ** 2, axis=1)
+            self._distances[tuple(kinds)] = distances[~fold.is_unseen], distances[fold.is_unseen]
+        self._nearest = np.max(fold.features @ unit(prototypes).T, axis=1)
 
     def nearest(self) -> Floats:
-        """Each photo's cosine with the nearest prototype."""
-        prototypes = np.concatenate([self._fold.train.means, self._predict(self._fold.train.kinds)])
-        return np.asarray(np.max(self._fold.features @ unit(prototypes).T, axis=1))
+        """Each photo's cosine with the nearest prototype, when classes have every kind of description."""
+        return np.asarray(self._nearest)
 
     def distances(self, kinds: Sequence[Kind]) -> tuple[Floats, Floats]:
         """Squared distances of photos to their own class's prototype: for seen classes, then for held-out ones."""
-        prototypes = np.concatenate([self._fold.train.means, self._predict(kinds)]) @ self._whitening
-        distances = np.sum((self._whitened - prototypes[self._fold.labels]) ** 2, axis=1)
-        return distances[~self._fold.is_unseen], distances[self._fold.is_unseen]
-
-    def _predict(self, kinds: Sequence[Kind]) -> Floats:
-        held_out = [restricted(inputs, kinds, self._nothing) for inputs in self._fold.held_out]
-        return describe_all(self._session, held_out)["prototype"]
+        return self._distances[tuple(kinds)]
 
 
 def _lowest(cosines: Floats) -> float:

@@ -117,6 +117,8 @@ class Tuner:
         ]
 
     def _combined(self, scores: Sequence[Floats], phrase_weight: float) -> list[Floats]:
+        if not phrase_weight:
+            return list(scores)
         return [score + phrase_weight * phrases for score, phrases in zip(scores, self._phrases, strict=True)]
 
 

@@ -15,7 +15,7 @@ Indices = NDArray[np.int_]
 Inputs = dict[str, Floats]
 """One class's description, as `DescriptionReader.inputs` gives it."""
 
-CHUNK = 8192
+CHUNK = 4096
 
 
 @dataclass(frozen=True)
