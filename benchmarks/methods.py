@@ -8,6 +8,7 @@ Delete a method's files there when it changes.
 
 import re
 import sys
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -37,7 +38,13 @@ ROWS = [
     ("fusion-early", BOTH, ""),
     ("fusion-score", BOTH, ""),
     ("fusion-pso", BOTH, ""),
+    ("cada-vae", "attributes", ""),
+    ("kg-vae", "attributes,parent", ""),
+    ("clswgan", "attributes", "57.3"),
+    ("vaegan", "attributes", "61.0"),
 ]
+# These are also given the test photos, without labels.
+TRANSDUCTIVE_ROWS = [("gaussian", "attributes", ""), ("gaussian", BOTH, ""), ("vaegan-d2", "attributes", "71.1")]
 
 
 class Column:
@@ -45,17 +52,19 @@ class Column:
         self.title, self._train, self._test, self._options = title, train, test, options
 
     @cached_property
-    def _data(self):
-        given = load_training(self._train, **self._options)
+    def data(self):
+        given = load_training(self._train, unlabelled=self._test, **self._options)
         names = [description.name for description in given.classes]
-        return given, load_test(self._test, names, given.prepared.features, self._options.get("splits"))
+        test = load_test(self._test, names, given.prepared.features, self._options.get("splits"))
+        return replace(given, unlabelled=None), test, given
 
-    def result(self, method, use, seeds):
-        kept = cache_folder() / "methods" / (re.sub(r"\W+", "-", f"{method} {use} {self.title} {seeds}") + ".json")
+    def result(self, method, use, seeds, transductive=False):
+        label = f"{method} {use} {self.title} {seeds}" + " unlabelled" * transductive
+        kept = cache_folder() / "methods" / (re.sub(r"\W+", "-", label) + ".json")
         if not kept.exists():
-            (given, test), recipe = self._data, parse_recipe(method, use.split(","))
+            (inductive, test, with_test), recipe = self.data, parse_recipe(method, use.split(","))
             with threadpool_limits(1):  # More threads would add their waiting to the CPU seconds.
-                (result,) = Comparison(given, {method: recipe}, seeds).run(test)
+                (result,) = Comparison(with_test if transductive else inductive, {method: recipe}, seeds).run(test)
             kept.parent.mkdir(exist_ok=True)
             kept.write_text(result.model_dump_json(indent=1), encoding="utf-8")
         return Result.model_validate_json(kept.read_bytes())
@@ -63,21 +72,23 @@ class Column:
 
 def columns_of(data):
     features, birds = data / "benchmarks/cub2011_resnet_logits.npz", data / "birds"
+    table = birds / "classes.csv"  # CUB-200-2011's own attributes, and a taxonomy.
     return [
-        Column("CUB", features, features, splits=data / "benchmarks/xlsa17/CUB/att_splits.mat"),
-        Column("Birds, ResNet-50", birds / "train", birds / "test", table=birds / "classes.csv", backbone="resnet50"),
-        Column("Birds, SigLIP 2", birds / "train", birds / "test", table=birds / "classes.csv"),
+        Column("CUB", features, features, table=table, splits=data / "benchmarks/xlsa17/CUB/att_splits.mat"),
+        Column("Birds, ResNet-50", birds / "train", birds / "test", table=table, backbone="resnet50"),
+        Column("Birds, SigLIP 2", birds / "train", birds / "test", table=table),
     ]
 
 
 def main(data, seeds=1):
     columns = columns_of(data)
-    print(f"| Method | Reads | Published ZSL | {' | '.join(column.title for column in columns)} |")
-    print("|---" * (3 + len(columns)) + "|")
-    for method, use, published in ROWS:
-        results = [column.result(method, use, seeds) for column in columns]
-        cells = [f"{each.cell('zsl')} / {each.cell('harmonic')} ({each.mean['cpu_seconds']:.0f} s)" for each in results]
-        print(f"| `{method}` | {use.replace(',', ', ')} | {published} | {' | '.join(cells)} |", flush=True)
+    for rows in (ROWS, TRANSDUCTIVE_ROWS):
+        print(f"\n| Method | Reads | Published ZSL | {' | '.join(column.title for column in columns)} |")
+        print("|---" * (3 + len(columns)) + "|")
+        for method, use, published in rows:
+            results = [column.result(method, use, seeds, rows is TRANSDUCTIVE_ROWS) for column in columns]
+            cells = [f"{r.cell('zsl')} / {r.cell('harmonic')} ({r.mean['cpu_seconds']:.0f} s)" for r in results]
+            print(f"| `{method}` | {use.replace(',', ', ')} | {published} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

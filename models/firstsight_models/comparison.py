@@ -102,7 +102,8 @@ class Comparison:
         self._given, self._recipes, self._prepared = given, recipes, _Borrowed.of(given.prepared)
         self._trainings = {
             label: [
-                Training(self._prepared, given.classes, given.seen, replace(recipe, seed=seed)) for seed in range(seeds)
+                Training(self._prepared, given.classes, given.seen, replace(recipe, seed=seed), given.unlabelled)
+                for seed in range(seeds)
             ]
             for label, recipe in recipes.items()
         }

@@ -26,13 +26,16 @@ MOST_WORTH = 10.0
 class Prototypes:
     def __init__(self, data: Seen, folds: Sequence[Fold], tuned: Tuned, nothing: Inputs) -> None:
         """`tuned` is the outcome of tuning `gaussian` on these folds."""
-        self._kinds = data.kinds
+        self._kinds, self._settings = data.kinds, tuned.settings
         self._gaussian = FittedGaussian(Gaussian(data), tuned.settings)
         self.precision = self._gaussian.precision
         self.example_weight = 1 / tuned.temperature
 
         trials = [_Trial(fold, FittedGaussian(Gaussian(fold.train), tuned.settings), nothing) for fold in folds]
-        self._worths = np.array([_worth(trials, kinds) for kinds in subsets(data.kinds)])
+        distances = [_mean_distances(trials, kinds) for kinds in subsets(data.kinds)]
+        self.spread = max(distances[-1][0], 1e-9)
+        """The mean squared distance of a new photo from its seen class's prototype."""
+        self._worths = np.array([_worth(*pair) for pair in distances])
         self.allowances = tuned.unseen_biases / tuned.temperature
         # A class that only examples will describe: its distance is the full description's, over its lesser worth.
         self.allowances[0] = self.allowances[-1] * self._worths[-1] / self._worths[0]
@@ -47,10 +50,19 @@ class Prototypes:
         """
         return max(_lowest(self._nearest), min(enough, _lowest(self._nearest[self._is_seen])))
 
-    def describe(self, graph: Graph) -> dict[str, str]:
+    def expected(self, data: Seen, unseen: Sequence[Inputs]) -> tuple[Floats, ...]:
+        """As learned from `data`: the precision, then the prototypes, worths and allowances of it and `unseen`."""
+        gaussian = FittedGaussian(Gaussian(data), self._settings)
+        parts = {"prototype": data.means, "worth": data.counts, "allowance": np.zeros(len(data.counts))}
+        if unseen:
+            described = describe_all(Session(describe_graph(lambda graph: self.describe(graph, gaussian))), unseen)
+            parts = {name: np.concatenate([parts[name], described[name]]) for name in parts}
+        return tuple(array.astype(np.float32) for array in (gaussian.precision, *parts.values()))
+
+    def describe(self, graph: Graph, gaussian: FittedGaussian | None = None) -> dict[str, str]:
         subset = subset_index(graph, self._kinds)
         return {
-            "prototype": self._gaussian.prototype(graph),
+            "prototype": (gaussian or self._gaussian).prototype(graph),
             "worth": graph("Gather", self._worths, subset),
             "allowance": graph("Gather", self.allowances, subset),
         }
@@ -85,9 +97,10 @@ def _lowest(cosines: Floats) -> float:
     return float(np.quantile(cosines, UNFAMILIAR_SHARE) - min(10 / len(cosines) ** 0.5, 1) * cosines.std())
 
 
-def _worth(trials: Sequence[_Trial], kinds: Sequence[Kind]) -> float:
+def _mean_distances(trials: Sequence[_Trial], kinds: Sequence[Kind]) -> list[float]:
+    return [np.concatenate(side).mean() for side in zip(*(trial.distances(kinds) for trial in trials), strict=True)]
+
+
+def _worth(seen: float, unseen: float) -> float:
     """A mean of n photos adds 1/n to the squared distance. This is the n that adds as much as a predicted mean does."""
-    seen, unseen = (
-        np.concatenate(side).mean() for side in zip(*(trial.distances(kinds) for trial in trials), strict=True)
-    )
     return float(np.clip(seen / max(unseen - seen, 1e-9), 0.1, MOST_WORTH))

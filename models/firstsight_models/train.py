@@ -1,8 +1,8 @@
 """From photos and a class table to a trained bundle."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -19,21 +19,22 @@ from firstsight.manifest import Method as MethodRecord
 from firstsight.reading import DescriptionReader
 from firstsight.runtime import Floats
 from firstsight.terminal import say, track
+from firstsight_models.adaptation import adapt, narrowed
 from firstsight_models.backbones.prepared import Prepared
 from firstsight_models.compiled import Compiled, describe_graph, query_graph
 from firstsight_models.data.pool import Pool
-from firstsight_models.data.seen import Seen
+from firstsight_models.data.seen import Seen, Unlabelled
 from firstsight_models.data.training_set import TrainingSet
 from firstsight_models.data.vocabulary import ancestors, attribute_space
 from firstsight_models.export import UNTRAINED, write_bundle
 from firstsight_models.graph import Graph
 from firstsight_models.methods import find_method
-from firstsight_models.methods.base import Model
+from firstsight_models.methods.base import Model, Needs
 from firstsight_models.methods.gaussian import Gaussian
 from firstsight_models.prototypes import Prototypes
 from firstsight_models.subsets import subset_index
 from firstsight_models.tuning import Tuned, Tuner, described_by_phrases
-from firstsight_models.validation import make_folds
+from firstsight_models.validation import Fold, make_folds
 
 FEWEST_CLASSES = 3
 LISTED_NAMES = 10
@@ -49,13 +50,20 @@ class Recipe:
 
 
 def train(given: TrainingSet, recipe: Recipe, out: Path) -> None:
-    Training(given.prepared, given.classes, given.seen, recipe).run(given.features(), out)
+    Training(given.prepared, given.classes, given.seen, recipe, given.unlabelled).run(given.features(), out)
 
 
 class Training:
-    """Everything is learned from the seen classes alone. The other rows of the table are only checked and stored."""
+    """Without unlabelled photos, all is learned from the seen classes. The table's other rows are only stored."""
 
-    def __init__(self, prepared: Prepared, classes: Sequence[Description], seen: set[str], recipe: Recipe) -> None:
+    def __init__(
+        self,
+        prepared: Prepared,
+        classes: Sequence[Description],
+        seen: set[str],
+        recipe: Recipe,
+        unlabelled: Callable[[], Floats] | None = None,
+    ) -> None:
         """Reads the descriptions, so a bad table fails before any photo is touched. `seen` holds class names."""
         self._prepared, self._recipe = prepared, recipe
         self._method = find_method(recipe.method)
@@ -72,6 +80,10 @@ class Training:
         self._classes = _without_strange_attributes(classes, space)
         self._kinds = self._learnable_kinds()
         self._report_undescribed()
+        others = [each for each in self._classes if unlabelled and each.name not in seen]
+        self._unlabelled = unlabelled
+        self._unseen = [each for each in others if set(self._reader.kinds(each)) & set(self._kinds)]
+        self._check_needs()
         for description in self._classes:
             try:
                 space.positions(description.attributes or {} if space.attributes else {})
@@ -80,19 +92,41 @@ class Training:
 
     def run(self, features: Mapping[str, Floats], out: Path) -> None:
         """`features` holds (photos, width) for each seen class, by name."""
-        data = self._data(Pool.of(features))
+        data = self.data(features)
         nothing = self._reader.absent_inputs()
         folds = make_folds(data)
-        tuned = Tuner(self._method, folds, nothing, self._wants_phrases(data)).tune(self._recipe.settings)
+        if is_gaussian := self._method is Gaussian:
+            tuned = self._tune(data, folds)
+            prototypes = Prototypes(data, folds, tuned, nothing)
+        else:
+            plain = Tuner(Gaussian, folds, nothing, False).tune(asdict(Gaussian.Settings()))
+            prototypes = Prototypes(data, folds, plain, nothing)
+            data = narrowed(data, prototypes)
+            tuned = self._tune(data, [replace(fold, train=narrowed(fold.train, prototypes)) for fold in folds])
+        model = self._method(data).fit(tuned.settings)
+        manifest, learned = self._manifest(tuned, prototypes), _seen_arrays(data, model, tuned)
+        if is_gaussian and data.unlabelled:
+            manifest, learned = adapt(data, folds, prototypes, manifest, [each.name for each in self._unseen])
+        write_bundle(out, self._prepared, manifest, self._files(data, model, tuned, prototypes, learned))
+
+    def _tune(self, data: Seen, folds: Sequence[Fold]) -> Tuned:
+        tuner = Tuner(self._method, folds, self._reader.absent_inputs(), self._wants_phrases(data))
+        tuned = tuner.tune(self._recipe.settings)
         outcome = tuned.outcome
         say(f"On held-out seen classes: ZSL {outcome.zsl:.1f}, H {outcome.harmonic:.1f}, with {tuned.settings}.")
-        is_gaussian = self._method is Gaussian
-        plain = tuned if is_gaussian else Tuner(Gaussian, folds, nothing, False).tune(asdict(Gaussian.Settings()))
-        prototypes = Prototypes(data, folds, plain, nothing)
-        model = self._method(data).fit(tuned.settings)
-        write_bundle(
-            out, self._prepared, self._manifest(tuned, prototypes), self._files(data, model, tuned, prototypes)
-        )
+        return tuned
+
+    def _check_needs(self) -> None:
+        name, needs = self._recipe.method, getattr(self._method, "needs", Needs())
+        if needs.parent and "parent" not in self._kinds:
+            raise InvalidError(
+                f"{name} needs ancestors of at least {FEWEST_CLASSES} classes with photos. Add a `parent` column to "
+                "the table or give --wordnet, and keep `parent` in --use."
+            )
+        if needs.unlabelled and not (self._unlabelled and self._unseen):
+            raise InvalidError(f"{name} needs --unlabelled photos, and unseen classes that the table describes.")
+        if self._unlabelled and not needs.unlabelled and self._method is not Gaussian:
+            raise InvalidError(f"{name} does not learn from --unlabelled photos. Use gaussian or vaegan-d2.")
 
     def _may_use_phrases(self) -> bool:
         worded = bool({"name", "text"} & set(self._recipe.use))
@@ -127,7 +161,9 @@ class Training:
             )
         return kinds
 
-    def _data(self, pool: Pool) -> Seen:
+    def data(self, features: Mapping[str, Floats]) -> Seen:
+        """What the method is given."""
+        pool = Pool.of(features)
         groups = [pool.rows[description.name] for description in self._seen]
         counts = [len(group) for group in groups]
         if 0 in counts:
@@ -139,10 +175,12 @@ class Training:
                 f"Training needs two photos or more of at least {FEWEST_CLASSES} classes. "
                 "For fewer, use `firstsight export` and add the photos as examples."
             )
-        read = in_parallel(self._reader.inputs, self._seen, usable_cpus())
-        descriptions = list(track(read, "Reading descriptions", len(self._seen)))
+        read = in_parallel(self._reader.inputs, self._seen + self._unseen, usable_cpus())
+        inputs = list(track(read, "Reading descriptions", len(self._seen) + len(self._unseen)))
+        descriptions, unseen = inputs[: len(groups)], inputs[len(groups) :]
+        others = Unlabelled(self._unlabelled(), unseen) if self._unlabelled else None
         labels = np.repeat(np.arange(len(groups)), counts)
-        return Seen(pool.matrix, np.concatenate(groups), labels, descriptions, self._kinds, self._recipe.seed)
+        return Seen(pool.matrix, np.concatenate(groups), labels, descriptions, self._kinds, self._recipe.seed, others)
 
     def _manifest(self, tuned: Tuned, prototypes: Prototypes) -> Manifest:
         chosen = {**asdict(tuned.settings), "temperature": tuned.temperature, "unseen_bias": tuned.outcome.bias}
@@ -163,7 +201,9 @@ class Training:
             validation={name: round(value, 2) for name, value in asdict(tuned.outcome).items() if name != "bias"},
         )
 
-    def _files(self, data: Seen, model: Model, tuned: Tuned, prototypes: Prototypes) -> dict[str, bytes]:
+    def _files(
+        self, data: Seen, model: Model, tuned: Tuned, prototypes: Prototypes, learned: Mapping[str, Floats]
+    ) -> dict[str, bytes]:
         unseen_biases = np.array([prototypes.allowances[0], *tuned.unseen_biases[1:] / tuned.temperature])
 
         def outputs(graph: Graph) -> dict[str, str]:
@@ -172,22 +212,12 @@ class Training:
             embedding = {"embedding": model.embedding.describe(graph)[0]} if model.embedding else {}
             return {"row": row, "bias": bias, **prototypes.describe(graph), **embedding}
 
-        width = data.pool.shape[1]
-        rows, biases = Compiled(model, width).seen_rows(data.descriptions)
-        arrays = {
-            "row": rows / tuned.temperature,
-            "bias": biases / tuned.temperature,
-            "prototype": data.means,
-            "worth": data.counts,
-            "allowance": np.zeros(len(rows)),
-            "precision": prototypes.precision,
-            "attributes": self._attribute_table,
-        }
+        arrays = {**learned, "precision": prototypes.precision, "attributes": self._attribute_table}
         archive = BytesIO()
         np.savez(archive, allow_pickle=False, **{name: array.astype(np.float32) for name, array in arrays.items()})
         files = {
             graph_file("describe"): describe_graph(outputs),
-            graph_file("query"): query_graph(model, width),
+            graph_file("query"): query_graph(model, data.pool.shape[1]),
             ARRAYS: archive.getvalue(),
             CLASSES: DESCRIPTIONS.dump_json(list(self._classes), exclude_defaults=True),
             CURVES: json.dumps({**tuned.curves, **model.curves}, default=asdict).encode(),
@@ -206,6 +236,17 @@ def _without_strange_attributes(classes: Sequence[Description], space: Attribute
     say(f"No class with photos has these attributes, so they are left out: {', '.join(sorted(strange))}.")
     kept = [{name: value for name, value in (each.attributes or {}).items() if name not in strange} for each in classes]
     return [each.model_copy(update={"attributes": own or None}) for each, own in zip(classes, kept, strict=True)]
+
+
+def _seen_arrays(data: Seen, model: Model, tuned: Tuned) -> dict[str, Floats]:
+    rows, biases = Compiled(model, data.pool.shape[1]).seen_rows(data.descriptions)
+    return {
+        "row": rows / tuned.temperature,
+        "bias": biases / tuned.temperature,
+        "prototype": data.means,
+        "worth": data.counts.astype(np.float32),
+        "allowance": np.zeros(len(rows)),
+    }
 
 
 def _some(classes: Sequence[Description]) -> str:

@@ -1,7 +1,7 @@
 """Trying a method on held-out seen classes, which stand in for the unseen ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.optimize import minimize_scalar
 
 from firstsight.runtime import Floats
 from firstsight_models.compiled import Compiled
-from firstsight_models.data.seen import Indices, Inputs, Seen
+from firstsight_models.data.seen import Indices, Inputs, Seen, Unlabelled
 from firstsight_models.metrics import class_weights, harmonic_mean, mean_class_accuracy
 
 FOLDS = 5
@@ -55,8 +55,10 @@ def make_folds(data: Seen) -> list[Fold]:
         tried = np.sort(random.permutation(tried)[:FOLD_PHOTOS])
         numbers = np.argsort(np.argsort(held_out, kind="stable"))
         descriptions = list(compress(data.descriptions, held_out))
-        train = data.part(photo_turns != turn, ~held_out)
-        folds.append(Fold(train, descriptions, data.pool[data.rows[tried]], numbers[data.labels[tried]]))
+        train, features = data.part(photo_turns != turn, ~held_out), data.pool[data.rows[tried]]
+        if data.unlabelled:  # The real ones are of classes that the fold knows nothing of.
+            train = replace(train, unlabelled=Unlabelled(features, descriptions))
+        folds.append(Fold(train, descriptions, features, numbers[data.labels[tried]]))
     return folds
 
 

@@ -39,7 +39,8 @@ class Engine:
         encoder = PhraseEncoder(manifest.text, bundle.path(TOKENIZER), self._open("text", int8)[0])
         space = AttributeSpace(manifest.attributes, bundle.arrays.get("attributes", np.zeros((1, 0), np.float32)))
         self.reader = DescriptionReader(manifest.use, encoder, space, manifest.ancestors)
-        self._seen = {name_key(name): index for index, name in enumerate(manifest.seen)}
+        self._seen = set(map(name_key, manifest.seen))
+        self._learned = {name_key(name): index for index, name in enumerate(manifest.seen + manifest.adapted)}
         self._scored = set(manifest.method.reads if manifest.method else ())
         if manifest.calibration.phrase_weight:
             self._scored |= {"name", "text"}
@@ -99,7 +100,7 @@ class Engine:
         with self._encoding:
             phrases = self.reader.phrases(description) if self.manifest.calibration.phrase_weight else []
             vectors = self.reader.encoder.vectors(phrases)
-            if (index := self._seen.get(description.key)) is not None:
+            if (index := self._learned.get(description.key)) is not None:
                 return ClassVectors(vectors, **_unpack({name: self.bundle.arrays[name][index] for name in DESCRIBED}))
             if self._describe:
                 return ClassVectors(vectors, **_unpack(self.describe(self.reader.inputs(description))))

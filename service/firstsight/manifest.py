@@ -104,6 +104,7 @@ class Manifest(Record):
     attributes: list[Attribute] = []
     ancestors: list[str] = []
     seen: list[str] = []
+    adapted: list[str] = Field([], description="Unseen classes that unlabelled photos refined. Their arrays come next.")
     calibration: Calibration
     validation: dict[str, float] = {}
     checksums: dict[FileName, str] = {}

@@ -11,9 +11,11 @@ from firstsight.errors import InvalidError, did_you_mean, summarize
 
 
 def parse_settings(assignments: Sequence[str], settings: type[Any], method: str) -> dict[str, Any]:
-    """`settings` is the method's dataclass."""
+    """`settings` is the method's dataclass. If that has `presets`, `preset=NAME` sets what is not set by hand."""
     defaults = {field.name: field.default for field in fields(settings)}
     hints = get_type_hints(settings, include_extras=True)
+    if presets := getattr(settings, "presets", {}):
+        defaults["preset"], hints["preset"] = "none", Literal[("none", *presets)]
     listing = ", ".join(f"{name}={value}" for name, value in defaults.items())
     choices = f"The settings of {method}, with their defaults: {listing}." if defaults else f"{method} has no settings."
     parsed = {}
@@ -27,7 +29,7 @@ def parse_settings(assignments: Sequence[str], settings: type[Any], method: str)
         if name in parsed:
             raise InvalidError(f"--set gives {name} twice. Keep one.")
         parsed[name] = _value(name, text, hints[name], defaults[name])
-    return parsed
+    return {**presets.get(parsed.pop("preset", None), {}), **parsed}
 
 
 def _value(name: str, text: str, hint: Any, default: Any) -> Any:

@@ -20,6 +20,8 @@ def compare(
     backbone: options.BackboneName = None,
     weights: options.Weights = None,
     word_vectors: options.WordVectors = None,
+    unlabelled: options.UnlabelledPhotos = None,
+    wordnet: options.WordNetFolder = None,
     methods: Annotated[
         str, Option(help="Separated by commas. Settings to fix follow a colon each, as in sae:direction=encoder.")
     ] = "gaussian,eszsl,sae",
@@ -39,7 +41,9 @@ def compare(
         recipes = {label: parse_recipe(label, options.parse_kinds(use)) for label in labels}
         if not recipes:
             raise InvalidError("--methods names no method. Give some, such as gaussian,eszsl.")
-        given = load_training(photos, classes, splits, backbone, weights, word_vectors, precision == "auto")
+        given = load_training(
+            photos, classes, splits, backbone, weights, word_vectors, precision == "auto", unlabelled, wordnet
+        )
         comparison, names = Comparison(given, recipes, seeds), [description.name for description in given.classes]
         results = comparison.run(load_test(test, names, given.prepared.features, splits, outsiders))
     print(json.dumps([result.model_dump() for result in results], indent=1) if as_json else as_table(results))

@@ -33,6 +33,14 @@ Weights = Annotated[
 WordVectors = Annotated[
     Path | None, Option(help="A GloVe or word2vec file to use as the text encoder.", exists=True, dir_okay=False)
 ]
+UnlabelledPhotos = Annotated[
+    Path | None,
+    Option(help="Photos with no labels, or their features, for gaussian or vaegan-d2 to learn from.", exists=True),
+]
+WordNetFolder = Annotated[
+    Path | None,
+    Option(help="WordNet's folder, to give ancestors to classes that have no parent.", exists=True, file_okay=False),
+]
 Use = Annotated[str, Option(help="The kinds of description to use.")]
 Assignments = Annotated[
     list[str] | None,

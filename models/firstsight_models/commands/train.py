@@ -16,6 +16,8 @@ def train(
     backbone: options.BackboneName = None,
     weights: options.Weights = None,
     word_vectors: options.WordVectors = None,
+    unlabelled: options.UnlabelledPhotos = None,
+    wordnet: options.WordNetFolder = None,
     method: Annotated[str, Option(help="How descriptions become classifiers.")] = "gaussian",
     assignments: options.Assignments = None,
     use: options.Use = options.ALL_KINDS,
@@ -32,5 +34,8 @@ def train(
         settings = parse_settings(assignments or [], find_method(method).Settings, method)
         recipe = Recipe(method, options.parse_kinds(use), seed, settings)
         check_target(out)
-        train(load_training(photos, classes, splits, backbone, weights, word_vectors, precision == "auto"), recipe, out)
+        given = load_training(
+            photos, classes, splits, backbone, weights, word_vectors, precision == "auto", unlabelled, wordnet
+        )
+        train(given, recipe, out)
     options.announce(out)

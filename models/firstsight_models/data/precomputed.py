@@ -63,6 +63,13 @@ class Precomputed:
         matched = self._match([spellings[label] for label in used], names, outsiders)
         return read_features(self.path, count, rows), np.array(matched)[positions]
 
+    def test_features(self) -> Floats:
+        """Those of the rows that the splits keep for testing, without their labels."""
+        rows = self._splits.rows("test", len(self._labels)) if self._splits else np.arange(0)
+        if not len(rows):
+            raise InvalidError(f"All of {self.path} is trained on. Give --unlabelled a file of other photos' features.")
+        return read_features(self.path, len(self._labels), rows)
+
     def _spellings(self, names: Sequence[str]) -> tuple[Sequence[str], NDArray[np.int_]]:
         """Names, and for each row an index into them."""
         distinct, indices = np.unique(self._labels, return_inverse=True)

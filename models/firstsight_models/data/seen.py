@@ -19,6 +19,14 @@ CHUNK = 4096
 
 
 @dataclass(frozen=True)
+class Unlabelled:
+    """Photos of any classes, and the unseen classes that may be among them."""
+
+    features: Floats
+    unseen: Sequence[Inputs]
+
+
+@dataclass(frozen=True)
 class Seen:
     """A part of the data shares `pool` with the whole, so validation folds cost no copies."""
 
@@ -31,6 +39,7 @@ class Seen:
     kinds: Sequence[Kind]
     """The kinds of description to learn from."""
     seed: int = 0
+    unlabelled: Unlabelled | None = None
 
     @property
     def features(self) -> Floats:

@@ -16,6 +16,11 @@ METHODS = {
     "fusion-late": "fusion:LateFusion",
     "fusion-score": "fusion:ScoreFusion",
     "fusion-pso": "fusion_pso:SwarmFusion",
+    "cada-vae": "cada_vae:CadaVae",
+    "kg-vae": "kg_vae:KgVae",
+    "clswgan": "clswgan:Clswgan",
+    "vaegan": "vaegan:Vaegan",
+    "vaegan-d2": "vaegan:VaeganD2",
 }
 
 

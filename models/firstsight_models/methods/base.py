@@ -40,6 +40,14 @@ class Search:
     """A setting for each of whose values the others are searched afresh."""
 
 
+@dataclass(frozen=True)
+class Needs:
+    """What a method cannot do without. One that needs any of it has one, as `needs`."""
+
+    parent: bool = False
+    unlabelled: bool = False
+
+
 class Method(Protocol):
     """An instance holds the work that every fit on the same data shares."""
 

@@ -17,21 +17,29 @@ from tests import toy
 from tests.api import Api
 from tests.processes import serving
 
-SHADES = toy.shades(36)
+SHADES = [
+    each.model_copy(update={"parent": "shade > mostly " + max(each.attributes, key=each.attributes.get)})
+    for each in toy.shades(36)
+]
 CLOSED_FORM = ["dap", "iap", "eszsl", "sae", "sae-xqda"]
 FUSIONS = ["fusion-early", "fusion-late", "fusion-score", "fusion-pso"]
+GENERATING = ["cada-vae", "kg-vae", "clswgan", "vaegan"]
 
 
 def quick(method, **settings):
     """Every setting is fixed, so nothing is searched."""
     defaults = {field.name: field.default for field in fields(find_method(method).Settings)}
+    if method in GENERATING:
+        defaults |= {"components": 16, "hidden": 32, "latent": 6, "batch": 32, "steps": 150, "rate": 0.005}
     return defaults | ({"hidden": 32, "steps": 60} if method in FUSIONS else {}) | settings
 
 
-@pytest.mark.parametrize("method", CLOSED_FORM + FUSIONS)
-def test_a_class_registered_over_http_scores_as_when_it_was_in_the_table(train_toy, tmp_path, method):
+@pytest.mark.parametrize("method", CLOSED_FORM + FUSIONS + GENERATING)
+def test_a_class_registered_over_http_scores_as_when_it_was_in_the_table(train_toy, tmp_path, monkeypatch, method):
+    monkeypatch.setenv("FIRSTSIGHT_CACHE", str(tmp_path / "cache"))
     settings = quick(method, direction="encoder") if method == "sae-xqda" else quick(method)
-    bundle = train_toy(method=method, use=["name", "attributes"], settings=settings)
+    use = ["attributes", "parent"] if method in GENERATING else ["name", "attributes"]
+    bundle = train_toy(SHADES, method=method, use=use, settings=settings)
     photos = [toy.photo(toy.colour_of(each), seed) for seed, each in enumerate(SHADES[30:])]
     with (
         serving(bundle, tmp_path / "registry.db") as server,
@@ -45,14 +53,16 @@ def test_a_class_registered_over_http_scores_as_when_it_was_in_the_table(train_t
     assert sum(label == each.name for label, each in zip(labels, SHADES[30:], strict=True)) >= 3
 
 
-@pytest.mark.parametrize("method", CLOSED_FORM + FUSIONS)
-def test_three_classes_of_two_photos_train_though_two_are_described_alike(toy_backbone, tmp_path, method):
+@pytest.mark.parametrize("method", CLOSED_FORM + FUSIONS + GENERATING)
+def test_three_classes_of_two_photos_train_though_two_are_described_alike(toy_backbone, tmp_path, monkeypatch, method):
+    monkeypatch.setenv("FIRSTSIGHT_CACHE", str(tmp_path / "cache"))
     classes = [*SHADES[:2], Description(name="twin", attributes=SHADES[0].attributes)]
+    classes = [each.model_copy(update={"parent": "shade"}) for each in classes]
     root = toy.write_photos(tmp_path / "photos", {each.name: toy.colour_of(each) for each in classes}, 2)
     features = {
         each.name: list(toy_backbone.features(sorted((root / each.name).iterdir())).values()) for each in classes
     }
-    recipe = Recipe(method, ["attributes"], settings=quick(method))
+    recipe = Recipe(method, ["attributes", "parent"], settings=quick(method))
     Training(toy_backbone, classes, set(features), recipe).run(features, tmp_path / "bundle")
     answer = Classifier(tmp_path / "bundle").classify(toy.photo(toy.colour_of(SHADES[1])))
     assert answer.predictions[0].label == SHADES[1].name

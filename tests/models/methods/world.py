@@ -36,7 +36,7 @@ class World:
         ]
         rows = np.flatnonzero(labels < seen)
         self.data = Seen(features, rows, labels[rows], self.descriptions[:seen], kinds)
-        self.features, self.labels = features, labels[rows]
+        self.features, self.labels, self.all_labels = features, labels[rows], labels
         self.all_x = features - features[rows].mean(axis=0, dtype="d")
         self.x = self.all_x[rows]
         views = {"name": names, "attributes": values / np.ptp(values[:seen], axis=0)}

@@ -1,0 +1,65 @@
+"""The training data as the networks take it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from firstsight.runtime import Floats
+from firstsight_models.compiled import run_on
+from firstsight_models.data.seen import Inputs, Seen
+from firstsight_models.graph import Graph
+from firstsight_models.methods.semantics import Semantics
+
+
+def tensor(array: Floats) -> Tensor:
+    return torch.tensor(array, dtype=torch.float32)
+
+
+class Lessons(nn.Module):
+    """Features along their leading principal axes, and descriptions as `Semantics` gives them.
+
+    Both are scaled so that a coordinate's mean square is 1. It is a module so that one call moves it to a device.
+    """
+
+    def __init__(self, data: Seen, components: int, whitening: float) -> None:
+        """`whitening` runs from 0, where the axes keep their relative spreads, to 1, where all are alike."""
+        super().__init__()
+        # Ancestors come in through a graph, and describe a class themselves only if nothing else does.
+        self.data, self._semantics = data, Semantics(data, [k for k in data.kinds if k != "parent"] or data.kinds)
+        variances, axes = (each[..., : min(components, len(data.rows) - 1)] for each in data.spectrum)
+        variances = variances / len(data.rows) + 1e-6 * variances[0] / len(data.rows) + 1e-12
+        scales = variances ** (-whitening / 2)
+        self._axes = (axes * scales / np.mean(variances * scales**2) ** 0.5).astype(np.float32)
+        self.width, self.description_width = self._axes.shape[1], self._semantics.vectors.shape[1]
+
+        order = np.argsort(data.labels, kind="stable")
+        self.features = nn.Buffer(torch.cat([tensor(self.project(chunk)) for chunk, _ in data.chunks()])[order])
+        self.counts = nn.Buffer(torch.tensor(data.counts))
+        self.starts = nn.Buffer(self.counts.cumsum(0) - self.counts)
+        self.descriptions = nn.Buffer(self.described(data.descriptions))
+
+    def batch(self, size: int) -> tuple[Tensor, Tensor]:
+        """Features and labels. All classes are drawn equally often, so one with a few photos counts in full."""
+        labels = torch.randint(len(self.counts), [size], device=self.counts.device)
+        return self.features[self.starts[labels] + torch.randint_like(labels, 2**40) % self.counts[labels]], labels
+
+    def labelled(self, samples: Tensor) -> Seen:
+        """The training data, with `samples` in the place of `features`, row for row."""
+        return replace(self.data, pool=samples.numpy(), rows=np.arange(len(samples)), labels=np.sort(self.data.labels))
+
+    def project(self, features: Floats) -> Floats:
+        return np.asarray((features - self.data.centre) @ self._axes)
+
+    def projection(self, graph: Graph, features: str) -> str:
+        """The nodes that do as `project` does."""
+        return graph("MatMul", graph("Sub", features, self.data.centre), self._axes)
+
+    def description(self, graph: Graph) -> str:
+        return graph("Mul", self._semantics.vector(graph), self.description_width**0.5)
+
+    def described(self, classes: Sequence[Inputs]) -> Tensor:
+        """(classes, description width)"""
+        return tensor(run_on(classes, self.description))
