@@ -4,11 +4,11 @@ Example photos refine a class from its prototype, and a photo far from all proto
 method supplies them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from firstsight.gaussian import unit
+from firstsight.gaussian import discriminant, refine, unit
 from firstsight.manifest import Kind
 from firstsight.runtime import Floats, Session
 from firstsight_models.compiled import describe_all, describe_graph
@@ -49,6 +49,22 @@ class Prototypes:
         classes, it need go below `enough` only for the seen classes' own photos.
         """
         return max(_lowest(self._nearest), min(enough, _lowest(self._nearest[self._is_seen])))
+
+    def steadied(self, learned: Mapping[str, Floats], data: Seen) -> dict[str, Floats]:
+        """`gaussian`'s seen classes, where one with far fewer photos than the rest counts them as examples.
+
+        The mean of a photo or two is so far from the true one that its class would hardly ever win.
+        """
+        scarce = data.counts <= min(np.median(data.counts) / 2, MOST_WORTH)
+        photos, worth = data.counts[scarce].astype(np.float32), self._worths[-1]
+        means = refine((data.means - self._gaussian.errors)[scarce], worth, data.means[scarce], photos)
+        rows, biases = (self.example_weight * part for part in discriminant(means, self.precision))
+        left = self.allowances[-1] * worth / (worth + photos)
+        arrays = {name: np.array(array, np.float32) for name, array in learned.items()}
+        steady = {"row": rows, "bias": biases + left, "prototype": means, "worth": worth + photos, "allowance": left}
+        for name, values in steady.items():
+            arrays[name][scarce] = values
+        return dict(arrays)
 
     def expected(self, data: Seen, unseen: Sequence[Inputs]) -> tuple[Floats, ...]:
         """As learned from `data`: the precision, then the prototypes, worths and allowances of it and `unseen`."""

@@ -107,6 +107,8 @@ class Training:
         manifest, learned = self._manifest(tuned, prototypes), _seen_arrays(data, model, tuned)
         if is_gaussian and data.unlabelled:
             manifest, learned = adapt(data, folds, prototypes, manifest, [each.name for each in self._unseen])
+        elif is_gaussian:
+            learned = prototypes.steadied(learned, data)
         write_bundle(out, self._prepared, manifest, self._files(data, model, tuned, prototypes, learned))
 
     def _tune(self, data: Seen, folds: Sequence[Fold]) -> Tuned:

@@ -173,3 +173,14 @@ def test_what_cannot_be_learned_of_unseen_classes_is_reported(train_toy, capsys)
     said = capsys.readouterr().err
     assert "left out: stripes" in said
     assert "never be predicted: 'blank'" in said
+
+
+def test_a_seen_class_with_one_photo_leans_on_its_description(toy_backbone, tmp_path):
+    seen, odd = SHADES[:30], SHADES[0]
+    labelled = read_labelled(write_shades(tmp_path / "photos", seen, 12), None)
+    found = dict(stack_features(labelled, toy_backbone.features(labelled.all_photos)))
+    usual = found[odd.name].mean(axis=0)
+    found[odd.name] = stray = found[odd.name][[np.argmin(found[odd.name] @ usual)]]
+    Training(toy_backbone, seen, set(found), Recipe(use=["attributes"])).run(found, tmp_path / "bundle")
+    prototype = Classifier(tmp_path / "bundle").scorer.by_key[odd.key].vectors.prototype
+    assert np.linalg.norm(prototype - usual) < 0.95 * np.linalg.norm(stray[0] - usual)

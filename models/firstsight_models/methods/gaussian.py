@@ -86,7 +86,7 @@ class FittedGaussian:
         self._views, self._settings, self._data = method.views, settings, method.data
         regressions = [self._regression(kinds) for kinds in subsets(self._data.kinds)]
         self._inverses = np.stack([regression.inverse for regression in regressions]).astype(np.float32)
-        errors = regressions[-1].errors
+        self.errors = errors = regressions[-1].errors
         covariance = self._data.covariance + settings.error_weight * errors.T @ errors / len(errors)
         variance = max(float(np.trace(covariance)), 1e-6) / len(covariance)
         self.precision = shrunk_precision(covariance, settings.shrinkage, variance)
