@@ -51,7 +51,7 @@ class Classifier:
     def register(self, classes: Classes) -> None:
         """Create classes or merge into them by name, all or none."""
         if isinstance(given := table_or_classes(classes), Path):
-            given = read_classes(given, [attribute.name for attribute in self.engine.manifest.attributes] or None)
+            given = read_classes(given, self.engine.manifest.attribute_names)
         merged = []
         for update in given:
             known = self._entries.get(update.key)

@@ -109,3 +109,8 @@ class Manifest(Record):
     validation: dict[str, float] = {}
     checksums: dict[FileName, str] = {}
     fingerprint: str = ""
+
+    @property
+    def attribute_names(self) -> list[str] | None:
+        """As the table reader takes them: None for a bundle that was not trained on attributes."""
+        return [attribute.name for attribute in self.attributes] or None

@@ -23,8 +23,7 @@ class Judge:
         """`table` takes the place of the bundle's own classes."""
         self.classifier = Classifier(bundle, [] if table else None)
         self.engine = engine = self.classifier.engine
-        attributes = [attribute.name for attribute in engine.manifest.attributes]
-        classes = read_classes(table, attributes or None) if table else engine.bundle.classes()
+        classes = read_classes(table, engine.manifest.attribute_names) if table else engine.bundle.classes()
         if table:
             self.classifier.register(classes)
         self._names = [description.name for description in classes]

@@ -25,7 +25,7 @@ def read_classes(part: Part, content_type: str, manifest: Manifest) -> Table:
     # Any one line is a valid list of names, so a mistyped command would become a class.
     if not part.filename and not looks_like_json and len(content.strip().splitlines()) < 2:
         raise BadClassError(f"The request holds one line of text, not JSON or a table. {CURL_HINT}")
-    return read_table(content, part.label, [attribute.name for attribute in manifest.attributes] or None)
+    return read_table(content, part.label, manifest.attribute_names)
 
 
 def parse_json(content: bytes) -> Any:
