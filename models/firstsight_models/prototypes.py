@@ -39,7 +39,7 @@ class Prototypes:
         self.allowances = tuned.unseen_biases / tuned.temperature
         # A class that only examples will describe: its distance is the full description's, over its lesser worth.
         self.allowances[0] = self.allowances[-1] * self._worths[-1] / self._worths[0]
-        self._nearest = np.concatenate([trial.nearest() for trial in trials])
+        self._nearest = np.concatenate([trial.nearest for trial in trials])
         self._is_seen = ~np.concatenate([fold.is_unseen for fold in folds])
 
     def threshold(self, enough: float) -> float:
@@ -60,11 +60,11 @@ class Prototypes:
         means = refine((data.means - self._gaussian.errors)[scarce], worth, data.means[scarce], photos)
         rows, biases = (self.example_weight * part for part in discriminant(means, self.precision))
         left = self.allowances[-1] * worth / (worth + photos)
-        arrays = {name: np.array(array, np.float32) for name, array in learned.items()}
+        arrays: dict[str, Floats] = {name: np.array(array, np.float32) for name, array in learned.items()}
         steady = {"row": rows, "bias": biases + left, "prototype": means, "worth": worth + photos, "allowance": left}
         for name, values in steady.items():
             arrays[name][scarce] = values
-        return dict(arrays)
+        return arrays
 
     def expected(self, data: Seen, unseen: Sequence[Inputs]) -> tuple[Floats, ...]:
         """As learned from `data`: the precision, then the prototypes, worths and allowances of it and `unseen`."""
@@ -91,21 +91,15 @@ class _Trial:
         session = Session(describe_graph(lambda graph: {"prototype": gaussian.prototype(graph)}))
         whitening = np.linalg.cholesky(gaussian.precision)
         whitened = fold.features @ whitening
-        self._distances = {}
+        self.distances = {}
+        """By subset of kinds, photos' squared distances to their class's prototype: seen, then held-out classes."""
         for kinds in subsets(fold.train.kinds):
             held_out = [restricted(inputs, kinds, nothing) for inputs in fold.held_out]
             prototypes = np.concatenate([fold.train.means, describe_all(session, held_out)["prototype"]])
             distances = np.sum((whitened - (prototypes @ whitening)[fold.labels]) ** 2, axis=1)
-            self._distances[tuple(kinds)] = distances[~fold.is_unseen], distances[fold.is_unseen]
-        self._nearest = np.max(fold.features @ unit(prototypes).T, axis=1)
-
-    def nearest(self) -> Floats:
+            self.distances[tuple(kinds)] = distances[~fold.is_unseen], distances[fold.is_unseen]
+        self.nearest = np.max(fold.features @ unit(prototypes).T, axis=1)
         """Each photo's cosine with the nearest prototype, when classes have every kind of description."""
-        return np.asarray(self._nearest)
-
-    def distances(self, kinds: Sequence[Kind]) -> tuple[Floats, Floats]:
-        """Squared distances of photos to their own class's prototype: for seen classes, then for held-out ones."""
-        return self._distances[tuple(kinds)]
 
 
 def _lowest(cosines: Floats) -> float:
@@ -114,7 +108,8 @@ def _lowest(cosines: Floats) -> float:
 
 
 def _mean_distances(trials: Sequence[_Trial], kinds: Sequence[Kind]) -> list[float]:
-    return [np.concatenate(side).mean() for side in zip(*(trial.distances(kinds) for trial in trials), strict=True)]
+    pairs = [trial.distances[tuple(kinds)] for trial in trials]
+    return [np.concatenate(side).mean() for side in zip(*pairs, strict=True)]
 
 
 def _worth(seen: float, unseen: float) -> float:
