@@ -23,7 +23,7 @@ from firstsight_models.data.training_set import TrainingSet
 from firstsight_models.evaluation.figures import summarize
 from firstsight_models.evaluation.local import Judge
 from firstsight_models.methods import find_method
-from firstsight_models.train import Recipe, Training
+from firstsight_models.train import Recipe, Training, plan_training
 
 COLUMNS = {"zsl": "ZSL", "seen": "Seen", "unseen": "Unseen", "harmonic": "H", "cpu_seconds": "CPU s"}
 
@@ -100,11 +100,9 @@ class Comparison:
     def __init__(self, given: TrainingSet, recipes: Mapping[str, Recipe], seeds: int) -> None:
         """A method that cannot learn from the table fails here, before any is trained."""
         self._given, self._recipes, self._prepared = given, recipes, _Borrowed.of(given.prepared)
+        borrowing = replace(given, prepared=self._prepared)
         self._trainings = {
-            label: [
-                Training(self._prepared, given.classes, given.seen, replace(recipe, seed=seed), given.unlabelled)
-                for seed in range(seeds)
-            ]
+            label: [plan_training(borrowing, replace(recipe, seed=seed)) for seed in range(seeds)]
             for label, recipe in recipes.items()
         }
 
@@ -125,14 +123,15 @@ class Comparison:
                 encoder.vectors(reader.phrases(description))
 
     def _run(self, label: str, seed: int, training: Training, test: HeldBack) -> Run:
-        features = self._given.features()
+        self._given.features()
         say(f"Training {label} with seed {seed}.")
         # A link must be on the same file system as its file.
         with TemporaryDirectory(prefix="compare-", dir=self._prepared.files[TOKENIZER].parents[1]) as folder:
             bundle, started = Path(folder, "bundle"), time.process_time()
-            training.run(features, bundle)
+            training.run_on(self._given, bundle)
             seconds, judge = round(time.process_time() - started, 2), Judge(bundle)
-            figures, manifest = summarize(judge.verdicts(test)), judge.engine.manifest
+            manifest = judge.engine.manifest
+            figures = summarize(judge.verdicts(judge.anew(test) if manifest.backbone.preprocessing else test))
         assert manifest.method
         accuracies = figures.model_dump(include=set(COLUMNS))
         return Run(

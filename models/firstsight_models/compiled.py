@@ -6,7 +6,7 @@ import numpy as np
 
 from firstsight.runtime import Floats, Session
 from firstsight_models.data.seen import Inputs
-from firstsight_models.graph import Graph
+from firstsight_models.graph import Graph, Shape
 from firstsight_models.methods.base import Model
 
 # A session keeps the memory of its largest batch.
@@ -28,6 +28,13 @@ def describe_graph(outputs: Callable[[Graph], Mapping[str, str]]) -> bytes:
     graph = Graph()
     for name, value in outputs(graph).items():
         graph.output(name, value, [name] if name in ("row", "prototype", "embedding") else [])
+    return graph.serialize()
+
+
+def imagine_graph(name: str, imagined: Callable[[Graph], str], shape: Shape) -> bytes:
+    """What `firstsight imagine` runs on a class's description."""
+    graph = Graph()
+    graph.output(name, imagined(graph), shape)
     return graph.serialize()
 
 

@@ -70,6 +70,16 @@ class Graph:
         tensor.external_data.add(key="location", value=file.name)
         return file.name
 
+    def include(self, model: bytes, **inputs: Operand) -> str:
+        """Append the nodes of another graph, which has one output, and return that."""
+        prefix = f"included_{len(self._graph.node)}_"
+        other = onnx.compose.add_prefix_graph(onnx.load_from_string(model).graph, prefix)
+        for name, operand in inputs.items():
+            self._graph.node.append(helper.make_node("Identity", [self._value(operand)], [prefix + name]))
+        self._graph.node.extend(other.node)
+        self._graph.initializer.extend(other.initializer)
+        return str(other.output[0].name)
+
     def serialize(self) -> bytes:
         opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(RUNTIME_DOMAIN, 1)]
         return bytes(helper.make_model(self._graph, opset_imports=opsets, ir_version=IR_VERSION).SerializeToString())

@@ -22,14 +22,15 @@ from firstsight.terminal import say, track
 from firstsight_models.adaptation import adapt, narrowed
 from firstsight_models.backbones.prepared import Prepared
 from firstsight_models.compiled import Compiled, describe_graph, query_graph
+from firstsight_models.curves import Curve
 from firstsight_models.data.pool import Pool
-from firstsight_models.data.seen import Seen, Unlabelled
+from firstsight_models.data.seen import Inputs, Seen, Unlabelled
 from firstsight_models.data.training_set import TrainingSet
 from firstsight_models.data.vocabulary import ancestors, attribute_space
 from firstsight_models.export import UNTRAINED, write_bundle
 from firstsight_models.graph import Graph
 from firstsight_models.methods import find_method
-from firstsight_models.methods.base import Model, Needs
+from firstsight_models.methods.base import Model
 from firstsight_models.methods.gaussian import Gaussian
 from firstsight_models.prototypes import Prototypes
 from firstsight_models.subsets import subset_index
@@ -38,6 +39,7 @@ from firstsight_models.validation import Fold, make_folds
 
 FEWEST_CLASSES = 3
 LISTED_NAMES = 10
+PICTURE_SIZE = 64
 
 
 @dataclass(frozen=True)
@@ -47,14 +49,27 @@ class Recipe:
     seed: int = 0
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Those of the method's settings that are set by hand."""
+    imagine: bool = False
+    """Whether to add what `firstsight imagine` needs to a bundle that generates features."""
 
 
 def train(given: TrainingSet, recipe: Recipe, out: Path) -> None:
-    Training(given.prepared, given.classes, given.seen, recipe, given.unlabelled).run(given.features(), out)
+    plan_training(given, recipe).run_on(given, out)
+
+
+def plan_training(given: TrainingSet, recipe: Recipe) -> "Training":
+    kind, needs_pixels = Training, find_method(recipe.method).needs.pixels
+    if (needs_pixels or recipe.imagine) and not given.labelled:
+        raise InvalidError(f"{recipe.method if needs_pixels else '--imagine'} needs photos, not their features.")
+    if needs_pixels:
+        from firstsight_models.pictures.training import PictureTraining  # It needs PyTorch.
+
+        kind = PictureTraining
+    return kind(given.prepared, given.classes, given.seen, recipe, given.unlabelled)
 
 
 class Training:
-    """Without unlabelled photos, all is learned from the seen classes. The table's other rows are only stored."""
+    """Most methods learn from the seen classes alone, and the table's other rows are only stored."""
 
     def __init__(
         self,
@@ -80,7 +95,7 @@ class Training:
         self._classes = _without_strange_attributes(classes, space)
         self._kinds = self._learnable_kinds()
         self._report_undescribed()
-        others = [each for each in self._classes if unlabelled and each.name not in seen]
+        others = [each for each in self._classes if each.name not in seen]
         self._unlabelled = unlabelled
         self._unseen = [each for each in others if set(self._reader.kinds(each)) & set(self._kinds)]
         self._check_needs()
@@ -90,11 +105,24 @@ class Training:
             except BadClassError as error:
                 raise BadClassError(f"{description.name}: {error}") from error
 
-    def run(self, features: Mapping[str, Floats], out: Path) -> None:
-        """`features` holds (photos, width) for each seen class, by name."""
+    def run_on(self, given: TrainingSet, out: Path) -> None:
+        self.run(given.features(), out, given.pictures(PICTURE_SIZE) if self._recipe.imagine else None)
+
+    def run(self, features: Mapping[str, Floats], out: Path, pictures: Pool | None = None) -> None:
+        """`features` holds (photos, width) for each seen class, by name. `pictures` are for `imagine`."""
         data = self.data(features)
+        model, manifest, files = self._fit(data, make_folds(data))
+        if pictures:
+            from firstsight_models.pictures.imagination import imagination  # It needs PyTorch.
+
+            files |= imagination(model, data, replace(data, pool=pictures.matrix), self._seen)
+        write_bundle(out, self._prepared, manifest, files)
+
+    def _fit(
+        self, data: Seen, folds: Sequence[Fold], curves: Mapping[str, Curve] = {}
+    ) -> tuple[Model, Manifest, dict[str, bytes]]:
+        """`curves` are those of whatever was trained beforehand."""
         nothing = self._reader.absent_inputs()
-        folds = make_folds(data)
         if is_gaussian := self._method is Gaussian:
             tuned = self._tune(data, folds)
             prototypes = Prototypes(data, folds, tuned, nothing)
@@ -109,7 +137,8 @@ class Training:
             manifest, learned = adapt(data, folds, prototypes, manifest, [each.name for each in self._unseen])
         elif is_gaussian:
             learned = prototypes.steadied(learned, data)
-        write_bundle(out, self._prepared, manifest, self._files(data, model, tuned, prototypes, learned))
+        all_curves = json.dumps({**tuned.curves, **curves, **model.curves}, default=asdict).encode()
+        return model, manifest, self._files(data, model, tuned, prototypes, learned) | {CURVES: all_curves}
 
     def _tune(self, data: Seen, folds: Sequence[Fold]) -> Tuned:
         tuner = Tuner(self._method, folds, self._reader.absent_inputs(), self._wants_phrases(data))
@@ -119,7 +148,7 @@ class Training:
         return tuned
 
     def _check_needs(self) -> None:
-        name, needs = self._recipe.method, getattr(self._method, "needs", Needs())
+        name, needs = self._recipe.method, self._method.needs
         if needs.parent and "parent" not in self._kinds:
             raise InvalidError(
                 f"{name} needs ancestors of at least {FEWEST_CLASSES} classes with photos. Add a `parent` column to "
@@ -129,6 +158,8 @@ class Training:
             raise InvalidError(f"{name} needs --unlabelled photos, and unseen classes that the table describes.")
         if self._unlabelled and not needs.unlabelled and self._method is not Gaussian:
             raise InvalidError(f"{name} does not learn from --unlabelled photos. Use gaussian or vaegan-d2.")
+        if self._recipe.imagine and not self._method.generates:
+            raise InvalidError(f"{name} generates nothing to show. Leave out --imagine, or use vaegan or the like.")
 
     def _may_use_phrases(self) -> bool:
         worded = bool({"name", "text"} & set(self._recipe.use))
@@ -177,12 +208,15 @@ class Training:
                 f"Training needs two photos or more of at least {FEWEST_CLASSES} classes. "
                 "For fewer, use `firstsight export` and add the photos as examples."
             )
-        read = in_parallel(self._reader.inputs, self._seen + self._unseen, usable_cpus())
-        inputs = list(track(read, "Reading descriptions", len(self._seen) + len(self._unseen)))
-        descriptions, unseen = inputs[: len(groups)], inputs[len(groups) :]
-        others = Unlabelled(self._unlabelled(), unseen) if self._unlabelled else None
+        descriptions = self._read(self._seen)
+        others = Unlabelled(self._unlabelled(), self._read(self._unseen)) if self._unlabelled else None
         labels = np.repeat(np.arange(len(groups)), counts)
         return Seen(pool.matrix, np.concatenate(groups), labels, descriptions, self._kinds, self._recipe.seed, others)
+
+    def _read(self, classes: Sequence[Description]) -> list[Inputs]:
+        return list(
+            track(in_parallel(self._reader.inputs, classes, usable_cpus()), "Reading descriptions", len(classes))
+        )
 
     def _manifest(self, tuned: Tuned, prototypes: Prototypes) -> Manifest:
         chosen = {**asdict(tuned.settings), "temperature": tuned.temperature, "unseen_bias": tuned.outcome.bias}
@@ -222,7 +256,6 @@ class Training:
             graph_file("query"): query_graph(model, data.pool.shape[1]),
             ARRAYS: archive.getvalue(),
             CLASSES: DESCRIPTIONS.dump_json(list(self._classes), exclude_defaults=True),
-            CURVES: json.dumps({**tuned.curves, **model.curves}, default=asdict).encode(),
         }
         return {name: content for name, content in files.items() if content}
 

@@ -16,7 +16,7 @@ from firstsight.terminal import track
 from firstsight_models.compiled import Compiled
 from firstsight_models.curves import Curve
 from firstsight_models.data.seen import Inputs, Seen
-from firstsight_models.methods.base import Method, Model, Search
+from firstsight_models.methods.base import Method, Model
 from firstsight_models.subsets import restricted, subsets
 from firstsight_models.validation import Fold, Outcome, judge, temperature
 
@@ -52,7 +52,7 @@ class Tuned:
 class Tuner:
     def __init__(self, method: type[Method], folds: Sequence[Fold], nothing: Inputs, with_phrases: bool) -> None:
         """`nothing` is the inputs of a class that has no description."""
-        self._search: Search = getattr(method, "search", Search())
+        self._search = method.search
         self._method, self._folds, self._nothing = method, folds[: self._search.folds], nothing
         self._fitters = [method(fold.train) for fold in self._folds]
         self._phrases = [_phrase_scores(fold) if with_phrases else np.zeros(1, np.float32) for fold in self._folds]

@@ -30,7 +30,7 @@ class SentenceEncoder(torch.nn.Module):
 
 def write(folder: Path) -> TextEncoder:
     example = {"tokens": torch.ones(1, 8, dtype=torch.int64)}
-    export_module(SentenceEncoder(), folder / graph_file("text"), example, "vector", free_axis=1)
+    (folder / graph_file("text")).write_bytes(export_module(SentenceEncoder(), example, "vector", free_axis=1))
     tokenizer = Tokenizer.from_file(str(download(SOURCE, TOKENIZER)))
     tokenizer.no_padding()
     tokenizer.no_truncation()

@@ -24,7 +24,7 @@ from firstsight_models.data.samples import CHECK, sample_pixels
 from firstsight_models.staging import staged
 
 # Part of the cache's key: raise it when a backbone's files would come out differently.
-RECIPE = 3
+RECIPE = 4
 RECORD = "encoders.json"
 
 MAX_ERROR = 0.01
@@ -51,6 +51,12 @@ class Prepared:
     def without_int8(self, *graphs: str) -> "Prepared":
         dropped = {file for graph in graphs for file in (graph_file(graph, "int8"), reference_file(graph))}
         return replace(self, files={name: path for name, path in self.files.items() if name not in dropped})
+
+    def with_backbone(self, backbone: Backbone) -> "Prepared":
+        """The same text encoder, whose vectors then say nothing of the features. The caller adds the graph."""
+        files = {name: path for name, path in self.files.items() if not name.startswith("backbone.")}
+        encoders = Encoders(backbone=backbone, text=self.encoders.text.model_copy(update={"joint": False}))
+        return replace(self, encoders=encoders, files=files)
 
     def features(self, photos: Sequence[Path]) -> dict[Path, Floats]:
         preprocessing = self.encoders.backbone.for_photos()

@@ -1,6 +1,7 @@
 """SigLIP 2 (Tschannen et al. 2025), written to ONNX straight from its weights, so that it needs no PyTorch."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ from firstsight.errors import InvalidError
 from firstsight.manifest import TOKENIZER, Backbone, Preprocessing, TextEncoder, graph_file
 from firstsight.runtime import Floats, Session
 from firstsight_models.backbones.hub import download
-from firstsight_models.backbones.transformer import HEADS, Blockwise, Probed, Smoothed, Transformer
+from firstsight_models.backbones.merging import Tokens
+from firstsight_models.backbones.transformer import HEADS, LAYERS, Blockwise, Probed, Smoothed, Transformer
 from firstsight_models.data.samples import calibration_pixels
 
 SOURCE = "google/siglip2-base-patch16-224"
@@ -19,6 +21,9 @@ WIDTH = 768
 SIZE = 224
 PATCH = 16
 TOKENS = 64
+# How many of a photo's 196 tokens go into these layers of the int8 graph. Layer 5 turns a few plain patches into
+# tokens that gather the whole photo, so merging any sooner costs several times as much accuracy.
+KEPT = {6: 152, 8: 112, 10: 80}
 
 BACKBONE = Backbone(
     name="siglip2",
@@ -52,35 +57,50 @@ def _write_image_tower(folder: Path, weights: Mapping[str, Floats]) -> None:
     runs = [probe.run(pixels=pixels[None]) for pixels in calibration_pixels(BACKBONE.for_photos())]
     samples = {site: np.concatenate([run.pop(site)[0] for run in runs]) for site in probe.outputs if site != "features"}
     (folder / graph_file("backbone")).write_bytes(_image_graph(Transformer(weights)))
-    (folder / graph_file("backbone", "int8")).write_bytes(_image_graph(Smoothed(weights, samples)))
+    (folder / graph_file("backbone", "int8")).write_bytes(_image_graph(Smoothed(weights, samples), KEPT))
 
 
-def _image_graph(model: Transformer) -> bytes:
+def _image_graph(model: Transformer, kept: Mapping[int, int] | None = None) -> bytes:
+    """With `kept`, it merges tokens, and takes one photo at a time."""
     graph, weights = model.graph, model.weights
-    grid = SIZE // PATCH
-    pixels = graph.input("pixels", ["batch", SIZE, SIZE, 3], np.uint8)
+    grid, batch = SIZE // PATCH, 1 if kept else "batch"
+    pixels = graph.input("pixels", [batch, SIZE, SIZE, 3], np.uint8)
     tiles = graph("Transpose", graph("Reshape", pixels, [-1, grid, PATCH, grid, PATCH * 3]), perm=[0, 1, 3, 2, 4])
     patches = graph("Cast", graph("Reshape", tiles, [-1, grid * grid, PATCH * PATCH * 3]), to=1)
 
     # The scaling of pixels to [-1, 1] is folded into the patch embedding.
     embedding = weights["embeddings.patch_embedding.weight"].transpose(2, 3, 1, 0).reshape(-1, WIDTH)
     offsets = weights["embeddings.position_embedding.weight"] + weights["embeddings.patch_embedding.bias"]
-    tokens = model.exact(patches, embedding / 127.5, offsets - embedding.sum(axis=0))
+    tokens = Tokens(graph, model.exact(patches, embedding / 127.5, offsets - embedding.sum(axis=0)), grid * grid)
+    for index in range(LAYERS):
+        if kept and index in kept:
+            tokens = tokens.merged(kept[index], _head_attention(model, tokens)[1])
+        tokens = replace(tokens, values=model.layer(tokens.values, index, tokens.attention_bias()))
 
-    pooled = _pool(model, model.norm(model.encode(tokens), "post_layernorm"))
+    pooled = _pool(model, *_head_attention(model, tokens))
     hidden = graph("FastGelu", model.exact(model.norm(pooled, "head.layernorm"), *model.parameters("head.mlp.fc1")))
     features = graph("Add", pooled, model.exact(hidden, *model.parameters("head.mlp.fc2")))
-    graph.output("features", graph.unit(features), ["batch", WIDTH])
+    graph.output("features", graph.unit(features), [batch, WIDTH])
     return graph.serialize()
 
 
-def _pool(model: Transformer, tokens: str) -> str:
-    """Attention with one fixed query, so the keys fold into it and values are projected after averaging."""
-    graph, weights = model.graph, model.weights
-    queries, keys, values = weights["head.attention.in_proj_weight"].reshape(3, HEADS, -1, WIDTH)
-    query_bias, _, value_bias = weights["head.attention.in_proj_bias"].reshape(3, HEADS, -1)
+def _head_attention(model: Transformer, tokens: Tokens) -> tuple[str, str]:
+    """The tokens as the pooling head takes them, and its attention to each: (batch, tokens, heads).
+
+    It has one fixed query, so the keys fold into that.
+    """
+    weights, normed = model.weights, model.norm(tokens.values, "post_layernorm")
+    queries, keys, _ = weights["head.attention.in_proj_weight"].reshape(3, HEADS, -1, WIDTH)
+    query_bias = weights["head.attention.in_proj_bias"].reshape(3, HEADS, -1)[0]
     query = (queries @ weights["head.probe"].ravel() + query_bias) / (WIDTH // HEADS) ** 0.5
-    attention = graph("Softmax", graph("MatMul", tokens, np.einsum("hd,hdw->wh", query, keys)), axis=1)
+    return normed, tokens.softmax(model.graph("MatMul", normed, np.einsum("hd,hdw->wh", query, keys)))
+
+
+def _pool(model: Transformer, tokens: str, attention: str) -> str:
+    """Values are projected after averaging, which is the same and far cheaper."""
+    graph, weights = model.graph, model.weights
+    values = weights["head.attention.in_proj_weight"].reshape(3, HEADS, -1, WIDTH)[2]
+    value_bias = weights["head.attention.in_proj_bias"].reshape(3, HEADS, -1)[2]
     averages = graph("MatMul", graph("Transpose", attention, perm=[0, 2, 1]), tokens)
     heads = graph("MatMul", graph("Unsqueeze", averages, [2]), values.transpose(0, 2, 1))
     joined = graph("Add", graph("Reshape", heads, [-1, WIDTH]), value_bias.ravel())

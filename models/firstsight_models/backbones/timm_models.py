@@ -30,7 +30,7 @@ class FeatureExtractor(torch.nn.Module):
 
 
 def write(folder: Path, name: str, weights_file: Path | None) -> tuple[Backbone, TextEncoder]:
-    model = _load(name, weights_file)
+    model = load(name, weights_file)
     config = model.pretrained_cfg
     preprocessing = Preprocessing(
         size=config["input_size"][-1],
@@ -39,7 +39,7 @@ def write(folder: Path, name: str, weights_file: Path | None) -> tuple[Backbone,
     )
     photos = calibration_pixels(preprocessing)
     extractor, example = FeatureExtractor(model).eval(), torch.from_numpy(np.stack(photos[:2]))
-    export_module(extractor, folder / graph_file("backbone"), {"pixels": example}, "features", free_axis=0)
+    (folder / graph_file("backbone")).write_bytes(export_module(extractor, {"pixels": example}, "features"))
     convolutions.quantize(folder / graph_file("backbone"), folder / graph_file("backbone", "int8"), photos)
     backbone = Backbone(
         name=name,
@@ -51,7 +51,7 @@ def write(folder: Path, name: str, weights_file: Path | None) -> tuple[Backbone,
     return backbone, minilm.write(folder)
 
 
-def _load(name: str, weights_file: Path | None) -> Any:
+def load(name: str, weights_file: Path | None) -> Any:
     if not timm.is_model(name):
         raise InvalidError(f"{name!r} is not siglip2 or a timm model.{did_you_mean(name, timm.list_models())}")
     overlay = {"file": str(weights_file), "custom_load": False} if weights_file else None

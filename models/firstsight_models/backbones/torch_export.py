@@ -1,9 +1,8 @@
-"""Writing a PyTorch module as an ONNX file."""
+"""Writing a PyTorch module as an ONNX graph."""
 
 import logging
 import warnings
 from collections.abc import Mapping
-from pathlib import Path
 
 import torch
 
@@ -11,19 +10,22 @@ from firstsight_models.graph import OPSET
 
 
 def export_module(
-    module: torch.nn.Module, path: Path, inputs: Mapping[str, torch.Tensor], output: str, free_axis: int
-) -> None:
+    module: torch.nn.Module, inputs: Mapping[str, torch.Tensor], output: str, free_axis: int = 0
+) -> bytes:
     """`inputs` are examples, whose `free_axis` may have any size in the graph."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
+        program = torch.onnx.export(
             module.eval(),
             tuple(inputs.values()),
-            path,
             input_names=list(inputs),
             output_names=[output],
             dynamic_shapes=[{free_axis: torch.export.Dim.DYNAMIC} for _ in inputs],
             opset_version=OPSET,
-            external_data=False,
             verbose=False,
         )
+    assert program
+    # The exporter notes the source file and line of every node, which is no business of a bundle's.
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()
+    return bytes(program.model_proto.SerializeToString())

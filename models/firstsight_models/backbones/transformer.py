@@ -13,6 +13,8 @@ LAYERS = 12
 HEADS = 12
 SMOOTHING = 0.8
 BLOCK = 128
+# The level of 0 among 255, which leaves room for GELU's lowest value, -0.17, when its highest is 1.
+GELU_ZERO = np.uint8(37)
 # A small layer whose errors all the later ones enlarge.
 MOST_SENSITIVE = "encoder.layers.0.out"
 
@@ -27,9 +29,13 @@ class Transformer:
     def encode(self, tokens: str) -> str:
         """(batch, tokens, width) through every layer."""
         for index in range(LAYERS):
-            tokens = self.graph("Add", tokens, self._attention(tokens, f"encoder.layers.{index}"))
-            tokens = self.graph("Add", tokens, self._mlp(tokens, f"encoder.layers.{index}"))
+            tokens = self.layer(tokens, index)
         return tokens
+
+    def layer(self, tokens: str, index: int, bias: str | None = None) -> str:
+        """`bias` is added to the attention logits: (1, 1, tokens, tokens)."""
+        tokens = self.graph("Add", tokens, self._attention(tokens, f"encoder.layers.{index}", bias))
+        return self.graph("Add", tokens, self._mlp(tokens, f"encoder.layers.{index}"))
 
     def parameters(self, name: str) -> tuple[Floats, Floats]:
         """A linear layer's matrix, as (inputs, outputs), and its bias."""
@@ -53,7 +59,7 @@ class Transformer:
         """What to divide a layer's inputs by, and multiply its matrix by."""
         return np.ones(len(matrix), np.float32)
 
-    def _attention(self, tokens: str, layer: str) -> str:
+    def _attention(self, tokens: str, layer: str, logit_bias: str | None) -> str:
         queries, keys, values, (out, out_bias) = (
             self.parameters(f"{layer}.self_attn.{part}_proj") for part in ("q", "k", "v", "out")
         )
@@ -61,7 +67,9 @@ class Transformer:
         joined, bias = (np.hstack([q, k, v / out_divisor]) for q, k, v in zip(queries, keys, values, strict=True))
         projected = self._normed_linear(tokens, f"{layer}.layer_norm1", joined, bias)
         parts = self.graph.several(3, "Split", projected, axis=-1, num_outputs=3)
-        attended = self.graph("MultiHeadAttention", *parts, num_heads=HEADS)
+        attended = self.graph(
+            "MultiHeadAttention", *parts, *(("", "", logit_bias) if logit_bias else ()), num_heads=HEADS
+        )
         return self.linear(attended, out * out_divisor[:, None], out_bias, f"{layer}.out")
 
     def _mlp(self, tokens: str, layer: str) -> str:
@@ -99,7 +107,7 @@ class Blockwise(Transformer):
 
 @dataclass
 class Smoothed(Blockwise):
-    """Dynamic int8, the fastest form.
+    """Dynamic int8 for a batch of one, the fastest form.
 
     Large channels are moved into the weights at no cost (SmoothQuant, Xiao et al. 2023). The MLP's outliers, a
     hundred times the usual size, belong to a few tokens instead, so there each token gets a scale of its own.
@@ -122,6 +130,8 @@ class Smoothed(Blockwise):
 
     def contraction(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
         graph, (levels, steps) = self.graph, round_nearest(matrix.T)
-        scales = graph("Max", graph("ReduceMax", x, [-1]), 1.0)
-        product = graph("DynamicQuantizeMatMul", graph("Div", x, scales), levels.T, steps)
+        scales = graph("Div", graph("Max", graph("ReduceMax", x, [-1]), 1.0), 255.0 - int(GELU_ZERO))
+        listed = graph("Reshape", scales, [-1])
+        rounded = graph("QuantizeLinear", x, listed, graph("Expand", GELU_ZERO, graph("Shape", listed)), axis=1)
+        product = graph("MatMulIntegerToFloat", rounded, levels.T, 1.0, steps, GELU_ZERO)
         return graph("Add", graph("Mul", product, scales), bias)

@@ -13,6 +13,7 @@ from firstsight_models.commands.options import Photos, Splits, needing_extras
 if TYPE_CHECKING:
     from firstsight.manifest import Manifest
     from firstsight.replies import Info
+    from firstsight_models.evaluation.verdicts import Verdicts
 
 
 def evaluate(
@@ -33,6 +34,12 @@ def evaluate(
         float | None, Option(min=1, max=100, help="Find the thresholds at which this percentage of answers is right.")
     ] = None,
     store: Annotated[bool, Option("--store", help="Store those thresholds in the server's collection.")] = False,
+    robustness: Annotated[
+        bool, Option("--robustness", help="Also measure under Gaussian and salt-and-pepper noise.")
+    ] = False,
+    beside: Annotated[
+        list[Path] | None, Option(help="Another vae-stackgan bundle, whose pictures the report rates too. Repeatable.")
+    ] = None,
     concurrency: Concurrency = 8,
 ) -> None:
     """Measure accuracy on labelled photos or their features, through a bundle or a running server."""
@@ -43,24 +50,40 @@ def evaluate(
         raise InvalidError("--store needs --url and --target-accuracy.")
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InvalidError(f"--report writes a web page. Give it a name such as {report.stem}.html.")
+    if beside and not (report and bundle):
+        raise InvalidError("--beside needs --bundle and --report.")
     with needing_extras():
         from firstsight.client import Client
         from firstsight_models.evaluation.figures import summarize
         from firstsight_models.evaluation.local import Judge
         from firstsight_models.evaluation.remote import ask_server
+        from firstsight_models.evaluation.robustness import under_noise
 
         if report:  # A missing library should not show only after all the photos.
-            from firstsight_models.report.page import write_report
+            from firstsight_models.report.page import Inside, open_painters, write_report
 
         about: Manifest | Info
+        inside = None
         if bundle:
             judge = Judge(bundle, classes)
+            painters = open_painters(judge.engine, beside or []) if report else {}
             test = judge.load(photos, splits, outsiders)
-            verdicts, about, inside = judge.verdicts(test), judge.engine.manifest, (judge.classifier.scorer, test)
+            verdicts, about = judge.verdicts(test), judge.engine.manifest
+            if report:
+                inside = Inside(judge.classifier.scorer, test, painters)
         else:
             with Client(url or "", collection=collection) as client:
-                verdicts, about, inside = ask_server(client, concurrency, photos, outsiders), client.info(), None
+                verdicts, about = ask_server(client, concurrency, photos, outsiders), client.info()
+
+    def measure(copies: Path) -> "Verdicts":
+        if bundle:
+            return judge.verdicts(judge.load(copies))
+        with Client(url or "", collection=collection) as client:
+            return ask_server(client, concurrency, copies, outsiders=False)
+
     figures = summarize(verdicts, target_accuracy)
+    if robustness:
+        figures.robustness = list(under_noise(photos, verdicts, measure))
     print(figures.model_dump_json(indent=1) if as_json else figures.as_text())
     if report:
         write_report(report, photos, about, verdicts, figures, inside)

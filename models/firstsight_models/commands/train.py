@@ -23,6 +23,9 @@ def train(
     use: options.Use = options.ALL_KINDS,
     precision: options.PrecisionChoice = "auto",
     seed: Annotated[int, Option(min=0)] = 0,
+    imagine: Annotated[
+        bool, Option("--imagine", help="Also learn to turn generated features into pictures and words.")
+    ] = False,
 ) -> None:
     """Train a bundle on photos of seen classes, or on their features."""
     with options.needing_extras():
@@ -32,7 +35,7 @@ def train(
         from firstsight_models.train import Recipe, train
 
         settings = parse_settings(assignments or [], find_method(method).Settings, method)
-        recipe = Recipe(method, options.parse_kinds(use), seed, settings)
+        recipe = Recipe(method, options.parse_kinds(use), seed, settings, imagine)
         check_target(out)
         given = load_training(
             photos, classes, splits, backbone, weights, word_vectors, precision == "auto", unlabelled, wordnet

@@ -2,23 +2,26 @@
 
 import hashlib
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import cache
 from io import BytesIO
 from pathlib import Path
 from threading import Lock
+from typing import TypeVar
 
 import numpy as np
 
 from firstsight.arguments import read_file
 from firstsight.cpus import in_parallel, usable_cpus
 from firstsight.errors import BadImageError, TooLargeError
-from firstsight.images import DECODER_VERSION, read_pixels
+from firstsight.images import DECODER_VERSION, Pixels, read_pixels
 from firstsight.manifest import Preprocessing
 from firstsight.runtime import Floats, Session
 from firstsight.terminal import say, track
 from firstsight_models.cache import cache_folder
+
+T = TypeVar("T")
 
 
 def extract(graph: Path, preprocessing: Preprocessing, photos: Sequence[Path]) -> dict[Path, Floats]:
@@ -42,15 +45,28 @@ def extract(graph: Path, preprocessing: Preprocessing, photos: Sequence[Path]) -
                 store.execute("INSERT OR IGNORE INTO photos VALUES (?, ?)", [key, computed.tobytes()])
             return computed
 
-        def attempt(photo: Path) -> Floats | None:
-            try:
-                return features(photo)
-            except (BadImageError, TooLargeError) as error:
-                say(f"Skipped in {photo.parent}: {error}")
-                return None
+        return _of_each(features, photos)
 
-        results = track(in_parallel(attempt, photos, usable_cpus()), "Reading photos", len(photos))
-        return {photo: found for photo, found in zip(photos, results, strict=True) if found is not None}
+
+def pictures(photos: Sequence[Path], size: int) -> dict[Path, Pixels]:
+    """The middle square of each photo that can be read."""
+    return _of_each(lambda photo: read_pixels(BytesIO(read_file(photo)), photo.name, square(size)), photos)
+
+
+def square(size: int) -> Preprocessing:
+    return Preprocessing(size=size, resample="bicubic", crop=1.0)
+
+
+def _of_each(read: Callable[[Path], T], photos: Sequence[Path]) -> dict[Path, T]:
+    def attempt(photo: Path) -> T | None:
+        try:
+            return read(photo)
+        except (BadImageError, TooLargeError) as error:
+            say(f"Skipped in {photo.parent}: {error}")
+            return None
+
+    results = track(in_parallel(attempt, photos, usable_cpus()), "Reading photos", len(photos))
+    return {photo: found for photo, found in zip(photos, results, strict=True) if found is not None}
 
 
 def _open_store(name: str) -> sqlite3.Connection:

@@ -3,10 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from firstsight.classes import Description
 from firstsight.folders import class_name, match_folders, read_photo_folders
-from firstsight.runtime import Floats
 from firstsight.tables.files import read_classes
 from firstsight_models.data.pool import Pool
 
@@ -30,8 +33,7 @@ def read_labelled(root: Path, table: Path | None) -> Labelled:
     return Labelled(classes or [Description(name=name) for name in photos], photos)
 
 
-def stack_features(labelled: Labelled, features: Mapping[Path, Floats]) -> Pool:
+def stack_features(labelled: Labelled, features: Mapping[Path, NDArray[Any]], dtype: DTypeLike = np.float32) -> Pool:
     """For each class, the features of those of its photos that could be read."""
-    return Pool.of(
-        {name: [features[photo] for photo in photos if photo in features] for name, photos in labelled.photos.items()}
-    )
+    groups = {name: [features[each] for each in photos if each in features] for name, photos in labelled.photos.items()}
+    return Pool.of(groups, dtype)

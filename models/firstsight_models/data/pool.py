@@ -1,9 +1,10 @@
 """The features of all training photos in one matrix, which is never copied whole."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from firstsight.runtime import Floats
 
@@ -21,12 +22,12 @@ class Pool(Mapping[str, Floats]):
         return cls(matrix, {str(name): np.flatnonzero(labels == label) for label, name in enumerate(distinct)})
 
     @classmethod
-    def of(cls, groups: Mapping[str, Floats | Sequence[Floats]]) -> "Pool":
+    def of(cls, groups: Mapping[str, Floats | Sequence[NDArray[Any]]], dtype: DTypeLike = np.float32) -> "Pool":
         if isinstance(groups, Pool):
             return groups
         ends = np.cumsum([len(group) for group in groups.values()])
         rows = {name: np.arange(end - len(group), end) for (name, group), end in zip(groups.items(), ends, strict=True)}
-        return cls(np.array([row for group in groups.values() for row in group], np.float32), rows)
+        return cls(np.array([row for group in groups.values() for row in group], dtype), rows)
 
     def __getitem__(self, name: str) -> Floats:
         return self.matrix[self.rows[name]]

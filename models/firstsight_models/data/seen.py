@@ -1,6 +1,6 @@
 """What a method learns from: the seen classes' descriptions and their photos' features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from firstsight.manifest import KINDS, Kind
 from firstsight.runtime import Floats
+from firstsight_models.graph import Graph
 
 Indices = NDArray[np.int_]
 Inputs = dict[str, Floats]
@@ -40,6 +41,8 @@ class Seen:
     """The kinds of description to learn from."""
     seed: int = 0
     unlabelled: Unlabelled | None = None
+    painted: Callable[[Graph], str] | None = None
+    """For a method that generates pictures: the nodes that give the features of one class's."""
 
     @property
     def features(self) -> Floats:

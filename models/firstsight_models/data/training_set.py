@@ -1,9 +1,11 @@
 """From what a command was given to what training takes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 from firstsight.classes import Description
 from firstsight.errors import InvalidError
@@ -12,7 +14,8 @@ from firstsight.tables.files import read_classes
 from firstsight.terminal import say
 from firstsight_models.backbones import siglip
 from firstsight_models.backbones.prepared import Prepared, prepare, prepare_for_features
-from firstsight_models.data.labelled import read_labelled, stack_features
+from firstsight_models.data.features import pictures
+from firstsight_models.data.labelled import Labelled, read_labelled, stack_features
 from firstsight_models.data.pool import Pool
 from firstsight_models.data.precomputed import open_precomputed
 from firstsight_models.data.unlabelled import open_unlabelled
@@ -29,6 +32,13 @@ class TrainingSet:
     features: Callable[[], Pool]
     """The first call runs the backbone, so a bad table can fail before that."""
     unlabelled: Callable[[], Floats] | None = None
+    labelled: Labelled | None = None
+    """None where only features were given."""
+
+    def pictures(self, size: int) -> Pool:
+        """The photos themselves as small squares, row for row with their features."""
+        assert self.labelled
+        return stack_features(self.labelled, pictures(self.labelled.all_photos, size), np.uint8)
 
 
 def load_training(
@@ -65,7 +75,7 @@ def load_training(
     _announce(len(photos), len(labelled.photos), len(labelled.classes))
     prepared = prepare(backbone or siglip.BACKBONE.name, weights, int8, word_vectors).checked_on(photos)
     features = cache(lambda: stack_features(labelled, prepared.features(photos)))
-    return complete(prepared, labelled.classes, set(labelled.photos), features)
+    return replace(complete(prepared, labelled.classes, set(labelled.photos), features), labelled=labelled)
 
 
 def _announce(photos: int, seen: int, classes: int) -> None:

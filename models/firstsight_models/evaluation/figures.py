@@ -19,8 +19,8 @@ HEADLINES = {
 }
 
 
-class Figures(BaseModel):
-    """Accuracies are means over classes, in percent, with rejection off. One that no photo measures is null."""
+class Accuracies(BaseModel):
+    """Means over classes, in percent, with rejection off. One that no photo measures is null."""
 
     accuracy: float | None
     top5: float | None
@@ -29,12 +29,21 @@ class Figures(BaseModel):
     unseen: float | None
     harmonic: float | None
     photos: int
+
+
+class UnderNoise(Accuracies):
+    noise: str
+    strength: float = Field(description="The variance of Gaussian noise, or the share of pixels turned.")
+
+
+class Figures(Accuracies):
     skipped: int
     current: OperatingPoint = Field(description="With the thresholds in force.")
     curve: list[OperatingPoint]
     outsider_auroc: float | None
     target: OperatingPoint | None = Field(description="The thresholds that reach the wanted accuracy, if any do.")
     target_accuracy: float | None
+    robustness: list[UnderNoise] | None = None
 
     def as_text(self) -> str:
         lines = [f"Mean per-class accuracy on {self.photos:,} photos, with rejection off"]
@@ -50,6 +59,9 @@ class Figures(BaseModel):
         if self.target_accuracy:
             goal = f"{self.target_accuracy:g}%"
             lines.append(f"{_row(self.target)}   reaches {goal}" if self.target else f"  No thresholds reach {goal}.")
+        if self.robustness:
+            lines += ["", f"With noise, on {self.robustness[0].photos:,} of the photos"]
+            lines += [f"  {'':<21}{'All':>7}{'ZSL':>7}{'H':>7}", *map(_noise_row, self.robustness)]
         return "\n".join(lines)
 
 
@@ -84,6 +96,11 @@ def _accuracy(verdicts: Sequence[Verdict], is_right: Callable[[Verdict], bool]) 
         return None
     truths = np.array([verdict.truth for verdict in verdicts])
     return round(mean_class_accuracy(np.array(list(map(is_right, verdicts))), truths), 2)
+
+
+def _noise_row(row: UnderNoise) -> str:
+    cells = ("" if value is None else f"{value:.1f}" for value in (row.accuracy, row.zsl, row.harmonic))
+    return f"  {row.noise:<16}{row.strength or '':>5}{''.join(cell.rjust(7) for cell in cells)}".rstrip()
 
 
 def _row(point: OperatingPoint) -> str:

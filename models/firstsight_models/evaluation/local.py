@@ -1,8 +1,10 @@
 """Scoring labelled features through a bundle, as a server would."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from firstsight.answers import Answer, Options
@@ -34,6 +36,13 @@ class Judge:
             self._names = list(match_folders(read_photo_folders(path), [], otherwise=class_name))
             self.classifier.register(self._names)
         return load_test(path, self._names, self._embed, splits, outsiders)
+
+    def anew(self, test: HeldBack) -> HeldBack:
+        """The same photos, through this bundle's own backbone."""
+        photos = [photo for photo in test.photos if photo]
+        if not photos:
+            raise InvalidError("This bundle has a backbone of its own, so it is tested on photos, not on features.")
+        return replace(test, features=np.array(list(self._embed(photos).values())))
 
     def verdicts(self, test: HeldBack) -> Verdicts:
         scorer, thresholds = self.classifier.scorer, self.classifier.thresholds

@@ -10,9 +10,10 @@ from torch import Tensor, nn
 from torch.optim import Adam, Optimizer
 
 from firstsight_models.generative.layers import Critic, Perceptron
-from firstsight_models.generative.learner import Learner, descend
+from firstsight_models.generative.learner import descend
 from firstsight_models.generative.lessons import Lessons
 from firstsight_models.generative.method import AS_PUBLISHED, GenerativeSettings, Share
+from firstsight_models.generative.sampler import Sampler
 from firstsight_models.graph import Graph
 
 BETAS = (0.5, 0.999)
@@ -26,7 +27,7 @@ class AdversarialSettings(GenerativeSettings):
     """For each step of the generator."""
 
 
-class Adversaries(Learner):
+class Adversaries(Sampler):
     settings: AdversarialSettings
 
     def __init__(self, lessons: Lessons, settings: AdversarialSettings) -> None:
@@ -54,8 +55,8 @@ class Adversaries(Learner):
 
     def step(self, optimisers: Sequence[Optimizer], progress: float) -> Tensor:
         for _ in range(self.settings.critic_steps):
-            descend(optimisers[0], self.critic_loss(*self.lessons.batch(self.settings.batch)))
-        return descend(optimisers[1], self.generator_loss(*self.lessons.batch(self.settings.batch)))
+            descend(optimisers[0], self.critic_loss(*self.lessons.photos.batch(self.settings.batch)))
+        return descend(optimisers[1], self.generator_loss(*self.lessons.photos.batch(self.settings.batch)))
 
     def generated(self, graph: Graph, count: int) -> str:
         descriptions = graph("Expand", self.lessons.description(graph), [count, 1])

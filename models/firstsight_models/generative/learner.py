@@ -3,10 +3,10 @@
 import hashlib
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -14,26 +14,27 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from firstsight.errors import InvalidError
-from firstsight.runtime import Floats
 from firstsight.terminal import say, track
 from firstsight_models.cache import cache_folder
 from firstsight_models.curves import Curve
-from firstsight_models.generative.lessons import Lessons
-from firstsight_models.graph import Graph
 
 # Part of a checkpoint's key: raise it when the same data and settings would train other networks.
-RECIPE = 1
+RECIPE = 2
 # Steps between reseedings, which are the only places where training can resume.
 ROUND = 25
 SAVE_SECONDS = 20.0
 
 
 class Learner(nn.Module, ABC):
-    """All that training starts from, but for the settings, is among its parameters and buffers."""
+    """All that training starts from, but for the settings, is among its parameters and buffers.
 
-    def __init__(self, lessons: Lessons, settings: Any) -> None:
+    A checkpoint leaves out the buffers that are not persistent, so those are the place for data.
+    """
+
+    def __init__(self, settings: Any) -> None:
+        """`settings` has at least `steps` and `rate`."""
         super().__init__()
-        self.lessons, self.settings = lessons, settings
+        self.settings = settings
 
     @abstractmethod
     def optimisers(self) -> list[Optimizer]: ...
@@ -42,24 +43,8 @@ class Learner(nn.Module, ABC):
     def step(self, optimisers: Sequence[Optimizer], progress: float) -> Tensor:
         """Update the networks once, and return the loss to chart. `progress` runs from 0 to 1."""
 
-    @abstractmethod
-    def generated(self, graph: Graph, count: int) -> str:
-        """Samples of one class, the same on every run: (count, query width)."""
 
-    def query(self, graph: Graph, projected: str) -> str:
-        return projected
-
-    def encoded(self, projected: Tensor) -> Tensor:
-        """Real photos as samples of the same kind."""
-        return projected
-
-    def blurred(self, descriptions: Tensor) -> Tensor:
-        return descriptions.add(torch.randn_like(descriptions), alpha=self.settings.blur)
-
-    def fixed_noise(self, count: int, width: int) -> Floats:
-        """In opposite pairs, so that a mean over them settles sooner."""
-        half = np.random.default_rng(self.lessons.data.seed).standard_normal((-(-count // 2), width), np.float32)
-        return np.concatenate([half, -half])[:count]
+L = TypeVar("L", bound=Learner)
 
 
 def descend(optimiser: Optimizer, loss: Tensor) -> Tensor:
@@ -69,18 +54,18 @@ def descend(optimiser: Optimizer, loss: Tensor) -> Tensor:
     return loss.detach()
 
 
-def teach(kind: type[Learner], lessons: Lessons, settings: Any) -> tuple[Learner, Curve]:
+def teach(make: Callable[[], L], seed: int, label: str = "Training") -> tuple[L, Curve]:
     """The trained networks, on the CPU, and their loss. It trains on CUDA where PyTorch finds that."""
-    seed, rounds = lessons.data.seed, -(-settings.steps // ROUND)
     with torch.random.fork_rng():
         torch.manual_seed(seed)
-        learner = kind(lessons, settings)
+        learner = make()
+        settings, rounds = learner.settings, -(-learner.settings.steps // ROUND)
         checkpoint = Checkpoint(learner)
         optimisers = learner.to("cuda" if torch.cuda.is_available() else "cpu").optimisers()
         losses = checkpoint.restore(optimisers)
         if losses:
             say(f"Resuming after step {min(len(losses) * ROUND, settings.steps):,} of {settings.steps:,}.")
-        for number in track(range(len(losses), rounds), "Training", rounds - len(losses)):
+        for number in track(range(len(losses), rounds), label, rounds - len(losses)):
             torch.manual_seed(int(np.random.SeedSequence([seed, number]).generate_state(1)[0]))
             losses.append(_round(learner, optimisers, range(settings.steps)[number * ROUND :][:ROUND]))
             if len(losses) == rounds:
@@ -88,7 +73,7 @@ def teach(kind: type[Learner], lessons: Lessons, settings: Any) -> tuple[Learner
             elif checkpoint.is_due():
                 checkpoint.save(optimisers, losses)
     steps: list[float | str] = [float(min(number * ROUND, settings.steps)) for number in range(1, rounds + 1)]
-    return learner.cpu().requires_grad_(False), Curve("step", "training loss", steps, losses)
+    return learner.cpu().eval().requires_grad_(False), Curve("step", "training loss", steps, losses)
 
 
 def _round(learner: Learner, optimisers: Sequence[Optimizer], steps: range) -> float:
@@ -109,8 +94,8 @@ class Checkpoint:
 
     def __init__(self, learner: Learner) -> None:
         key = hashlib.sha256(f"{RECIPE} {type(learner).__name__} {learner.settings}".encode())
-        for value in learner.state_dict().values():
-            key.update(value.contiguous().numpy())
+        for value in (*learner.parameters(), *learner.buffers()):
+            key.update(value.detach().contiguous().numpy().data)
         self._path = cache_folder() / "checkpoints" / f"{key.hexdigest()[:32]}.pt"
         self._learner, self._saved = learner, time.monotonic()
 
@@ -118,10 +103,9 @@ class Checkpoint:
         return time.monotonic() - self._saved >= SAVE_SECONDS
 
     def save(self, optimisers: Sequence[Optimizer], losses: list[float]) -> None:
-        weights = {name: value.detach() for name, value in self._learner.named_parameters()}
         self._path.parent.mkdir(exist_ok=True)
         with NamedTemporaryFile(dir=self._path.parent, delete=False) as file:
-            torch.save([weights, [each.state_dict() for each in optimisers], losses], file)
+            torch.save([self._learner.state_dict(), [each.state_dict() for each in optimisers], losses], file)
         Path(file.name).replace(self._path)
         self._saved = time.monotonic()
 
@@ -130,7 +114,7 @@ class Checkpoint:
         if not self._path.exists():
             return []
         weights, states, losses = torch.load(self._path, map_location="cpu", weights_only=True)
-        self._learner.load_state_dict(weights, strict=False)
+        self._learner.load_state_dict(weights)
         for optimiser, state in zip(optimisers, states, strict=False):
             optimiser.load_state_dict(state)
         return list(losses)

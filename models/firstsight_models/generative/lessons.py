@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from firstsight.runtime import Floats
 from firstsight_models.compiled import run_on
 from firstsight_models.data.seen import Inputs, Seen
+from firstsight_models.generative.grouped import Grouped
 from firstsight_models.graph import Graph
 from firstsight_models.methods.semantics import Semantics
 
@@ -36,18 +37,13 @@ class Lessons(nn.Module):
         self.width, self.description_width = self._axes.shape[1], self._semantics.vectors.shape[1]
 
         order = np.argsort(data.labels, kind="stable")
-        self.features = nn.Buffer(torch.cat([tensor(self.project(chunk)) for chunk, _ in data.chunks()])[order])
-        self.counts = nn.Buffer(torch.tensor(data.counts))
-        self.starts = nn.Buffer(self.counts.cumsum(0) - self.counts)
+        self.photos = Grouped(
+            torch.cat([tensor(self.project(chunk)) for chunk, _ in data.chunks()])[order], data.counts
+        )
         self.descriptions = nn.Buffer(self.described(data.descriptions))
 
-    def batch(self, size: int) -> tuple[Tensor, Tensor]:
-        """Features and labels. All classes are drawn equally often, so one with a few photos counts in full."""
-        labels = torch.randint(len(self.counts), [size], device=self.counts.device)
-        return self.features[self.starts[labels] + torch.randint_like(labels, 2**40) % self.counts[labels]], labels
-
     def labelled(self, samples: Tensor) -> Seen:
-        """The training data, with `samples` in the place of `features`, row for row."""
+        """The training data, with `samples` in the place of `photos`, row for row."""
         return replace(self.data, pool=samples.numpy(), rows=np.arange(len(samples)), labels=np.sort(self.data.labels))
 
     def project(self, features: Floats) -> Floats:

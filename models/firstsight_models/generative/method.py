@@ -19,10 +19,11 @@ from firstsight.manifest import Kind
 from firstsight_models.compiled import run_on
 from firstsight_models.curves import Curve
 from firstsight_models.data.seen import Seen
-from firstsight_models.generative.learner import Learner, teach
+from firstsight_models.generative.learner import teach
 from firstsight_models.generative.lessons import Lessons
+from firstsight_models.generative.sampler import Sampler
 from firstsight_models.graph import Graph
-from firstsight_models.methods.base import Model, Search
+from firstsight_models.methods.base import Method, Model, Search
 from firstsight_models.methods.semantics import WORDS_AND_ATTRIBUTES
 
 # A seen class's generated mean counts as this many photos, which matters when it has only a few.
@@ -52,18 +53,18 @@ class GenerativeSettings:
     presets: ClassVar[Presets] = {}
 
 
-class Generative:
+class Generative(Method):
     Settings: ClassVar[type[Any]]
-    Networks: ClassVar[type[Learner]]
+    Networks: ClassVar[type[Sampler]]
     grid: ClassVar[Mapping[str, Sequence[float]]] = {"shrinkage": (0.05, 0.3, 0.8)}
     search: ClassVar = Search(folds=1)
+    generates: ClassVar = True
     kinds: ClassVar[Sequence[Kind]] = WORDS_AND_ATTRIBUTES
-    with_phrases: ClassVar = False
 
     def __init__(self, data: Seen) -> None:
         self._data, self._taught = data, cache(self._teach)
 
-    def trained(self, settings: GenerativeSettings) -> tuple[Learner, Curve]:
+    def trained(self, settings: GenerativeSettings) -> tuple[Sampler, Curve]:
         """Settings that only shape the rows share one training."""
         return self._taught(
             replace(settings, samples=GenerativeSettings.samples, shrinkage=GenerativeSettings.shrinkage)
@@ -86,13 +87,14 @@ class Generative:
 
         counts = real.counts.astype(np.float32)
         means = refine(run_on(real.descriptions, mean), np.full_like(counts, GENERATED_WORTH), real.means, counts)
-        return Model(describe, query, discriminant(means, precision), {"loss": loss})
+        return Model(describe, query, discriminant(means, precision), {"loss": loss}, samples=learner.generated)
 
-    def real_samples(self, learner: Learner) -> Seen:
+    def real_samples(self, learner: Sampler) -> Seen:
         """The training photos, as samples like the generated ones."""
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self._data.seed)
-            return learner.lessons.labelled(learner.encoded(learner.lessons.features))
+            return learner.lessons.labelled(learner.encoded(learner.lessons.photos.items))
 
-    def _teach(self, settings: GenerativeSettings) -> tuple[Learner, Curve]:
-        return teach(self.Networks, Lessons(self._data, settings.components, settings.whitening), settings)
+    def _teach(self, settings: GenerativeSettings) -> tuple[Sampler, Curve]:
+        lessons = Lessons(self._data, settings.components, settings.whitening)
+        return teach(lambda: self.Networks(lessons, settings), self._data.seed)

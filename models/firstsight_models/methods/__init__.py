@@ -21,6 +21,7 @@ METHODS = {
     "clswgan": "clswgan:Clswgan",
     "vaegan": "vaegan:Vaegan",
     "vaegan-d2": "vaegan:VaeganD2",
+    "vae-stackgan": "vae_stackgan:VaeStackgan",
 }
 
 

@@ -1,8 +1,9 @@
 """What a method is to the trainer."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal
 
 from firstsight.manifest import Kind
 from firstsight.runtime import Floats
@@ -25,11 +26,13 @@ class Model:
     """How the fit went, such as its loss."""
     embedding: "Model | None" = None
     """For a model that learns a metric, the one that it is learned on. The report maps its queries and rows."""
+    samples: Callable[[Graph, int], str] | None = None
+    """For a model that generates them, so many queries like those of one class's photos."""
 
 
 @dataclass(frozen=True)
 class Search:
-    """How validation goes through a method's grid. A method that wants other than this has one, as `search`."""
+    """How validation goes through a method's grid."""
 
     goal: Literal["harmonic", "zsl"] = "harmonic"
     folds: int | None = None
@@ -42,13 +45,15 @@ class Search:
 
 @dataclass(frozen=True)
 class Needs:
-    """What a method cannot do without. One that needs any of it has one, as `needs`."""
+    """What a method cannot do without."""
 
     parent: bool = False
     unlabelled: bool = False
+    pixels: bool = False
+    """It learns from the photos themselves, and makes a backbone of its own."""
 
 
-class Method(Protocol):
+class Method(ABC):
     """An instance holds the work that every fit on the same data shares."""
 
     Settings: ClassVar[type[Any]]
@@ -57,9 +62,14 @@ class Method(Protocol):
     """The values that validation tries for each setting, one setting at a time."""
     kinds: ClassVar[Sequence[Kind]]
     """The kinds of description that it can learn from."""
-    with_phrases: ClassVar[bool]
+    search: ClassVar = Search()
+    needs: ClassVar = Needs()
+    generates: ClassVar = False
+    with_phrases: ClassVar = False
     """Whether the best-phrase term is added, where the backbone has one."""
 
+    @abstractmethod
     def __init__(self, data: Seen) -> None: ...
 
+    @abstractmethod
     def fit(self, settings: Any) -> Model: ...

@@ -18,9 +18,10 @@ from torch import Tensor
 from torch.optim import Adam, Optimizer
 
 from firstsight_models.generative.layers import Normal, Perceptron
-from firstsight_models.generative.learner import Learner, descend
+from firstsight_models.generative.learner import descend
 from firstsight_models.generative.lessons import Lessons
 from firstsight_models.generative.method import AS_PUBLISHED, Generative, GenerativeSettings, Presets
+from firstsight_models.generative.sampler import Sampler
 from firstsight_models.graph import Graph
 
 # The shares of training at which each weight starts to rise, and is full.
@@ -38,7 +39,7 @@ class CadaVaeSettings(GenerativeSettings):
     }
 
 
-class AlignedVaes(Learner):
+class AlignedVaes(Sampler):
     """All but the encoder of classes."""
 
     settings: CadaVaeSettings
@@ -61,7 +62,7 @@ class AlignedVaes(Learner):
         return [Adam(self.parameters(), fused=True)]
 
     def step(self, optimisers: Sequence[Optimizer], progress: float) -> Tensor:
-        return descend(optimisers[0], self.loss(*self.lessons.batch(self.settings.batch), progress))
+        return descend(optimisers[0], self.loss(*self.lessons.photos.batch(self.settings.batch), progress))
 
     def aligned(self, photos: Tensor, labels: Tensor, of_classes: Normal, progress: float) -> Tensor:
         """The loss, given the latent distribution of each photo's class."""

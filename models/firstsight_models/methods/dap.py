@@ -13,7 +13,7 @@ from pydantic import PositiveFloat
 from firstsight.manifest import Kind
 from firstsight_models.data.seen import Seen
 from firstsight_models.methods.attribute_bits import AttributeBits
-from firstsight_models.methods.base import Model, Search
+from firstsight_models.methods.base import Method, Model, Search
 from firstsight_models.methods.logistic import each_alone, fit_logistic
 
 
@@ -22,12 +22,11 @@ class DapSettings:
     ridge: PositiveFloat = 0.1
 
 
-class Dap:
+class Dap(Method):
     Settings: ClassVar = DapSettings
     grid: ClassVar[Mapping[str, Sequence[float]]] = {"ridge": (0.01, 0.1, 1.0, 10.0)}
     search: ClassVar = Search("zsl", folds=2)
     kinds: ClassVar[Sequence[Kind]] = ("attributes",)
-    with_phrases: ClassVar = False
 
     def __init__(self, data: Seen) -> None:
         self._data, self._bits = data, AttributeBits(data)

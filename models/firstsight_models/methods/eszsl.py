@@ -18,7 +18,7 @@ from pydantic import PositiveFloat
 
 from firstsight.manifest import Kind
 from firstsight_models.data.seen import Seen
-from firstsight_models.methods.base import Model, Search
+from firstsight_models.methods.base import Method, Model, Search
 from firstsight_models.methods.semantics import WORDS_AND_ATTRIBUTES, Semantics
 
 RIDGES = (0.001, 0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0, 1000.0)
@@ -32,12 +32,11 @@ class EszslSettings:
     """l"""
 
 
-class Eszsl:
+class Eszsl(Method):
     Settings: ClassVar = EszslSettings
     grid: ClassVar[Mapping[str, Sequence[float]]] = {"feature_ridge": RIDGES, "description_ridge": RIDGES}
     search: ClassVar = Search("zsl", passes=3)
     kinds: ClassVar[Sequence[Kind]] = WORDS_AND_ATTRIBUTES
-    with_phrases: ClassVar = False
 
     def __init__(self, data: Seen) -> None:
         self._centre, self._semantics = data.centre, Semantics(data, data.kinds)

@@ -23,7 +23,7 @@ from firstsight.manifest import Kind
 from firstsight.runtime import Floats
 from firstsight_models.data.seen import Seen
 from firstsight_models.graph import Graph
-from firstsight_models.methods.base import Model, Search
+from firstsight_models.methods.base import Method, Model, Search
 from firstsight_models.methods.semantics import WORDS, WORDS_AND_ATTRIBUTES, Semantics
 from firstsight_models.methods.tower import Tower
 
@@ -36,12 +36,11 @@ class FusionSettings:
     shrinkage: Annotated[float, Field(gt=0, le=1)] = 0.5
 
 
-class Fusion:
+class Fusion(Method):
     Settings: ClassVar[type[Any]] = FusionSettings
     grid: ClassVar[Mapping[str, Sequence[float]]] = {"decay": (0.0003, 0.001, 0.003), "shrinkage": (0.2, 0.5, 0.9, 1.0)}
     search: ClassVar = Search("zsl", folds=2)
     kinds: ClassVar[Sequence[Kind]] = WORDS_AND_ATTRIBUTES
-    with_phrases: ClassVar = False
     layout: ClassVar[Sequence[Sequence[Sequence[Kind]]]]
     """For each tower, the kinds of description that each of its branches reads."""
 

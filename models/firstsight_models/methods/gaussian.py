@@ -20,7 +20,7 @@ from firstsight.manifest import KINDS, Kind
 from firstsight.runtime import Floats
 from firstsight_models.data.seen import Seen
 from firstsight_models.graph import Graph
-from firstsight_models.methods.base import Model
+from firstsight_models.methods.base import Method, Model
 from firstsight_models.subsets import subset_index, subsets
 
 
@@ -34,7 +34,7 @@ class GaussianSettings:
     """The weight of the text and parent kernels, beside 1 for names and attributes."""
 
 
-class Gaussian:
+class Gaussian(Method):
     Settings: ClassVar = GaussianSettings
     grid: ClassVar[Mapping[str, Sequence[float]]] = {
         "ridge": (0.03, 0.1, 0.3),

@@ -15,7 +15,7 @@ from firstsight.manifest import Kind
 from firstsight_models.data.seen import Seen
 from firstsight_models.graph import Graph
 from firstsight_models.methods.attribute_bits import AttributeBits
-from firstsight_models.methods.base import Model, Search
+from firstsight_models.methods.base import Method, Model, Search
 from firstsight_models.methods.logistic import fit_logistic, one_of_all
 
 
@@ -26,7 +26,7 @@ class IapSettings:
     ridge: PositiveFloat = 0.1
 
 
-class Iap:
+class Iap(Method):
     Settings: ClassVar = IapSettings
     grid: ClassVar[Mapping[str, Sequence[float]]] = {
         "softness": (0.25, 0.5, 1.0, 2.0, 4.0, 8.0),
@@ -34,7 +34,6 @@ class Iap:
     }
     search: ClassVar = Search("zsl", folds=2, passes=2)
     kinds: ClassVar[Sequence[Kind]] = ("attributes",)
-    with_phrases: ClassVar = False
 
     def __init__(self, data: Seen) -> None:
         self._bits = AttributeBits(data)

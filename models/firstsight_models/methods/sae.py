@@ -22,7 +22,7 @@ from firstsight.manifest import Kind
 from firstsight.runtime import Floats
 from firstsight_models.data.seen import Seen
 from firstsight_models.graph import Graph
-from firstsight_models.methods.base import Model, Search
+from firstsight_models.methods.base import Method, Model, Search
 from firstsight_models.methods.semantics import WORDS_AND_ATTRIBUTES, Semantics
 
 
@@ -45,7 +45,7 @@ class Sylvester:
         return np.asarray((self._u @ ((1 + weight) * self._rotated / divisors)).astype(self._v.dtype) @ self._v.T)
 
 
-class Sae:
+class Sae(Method):
     Settings: ClassVar = SaeSettings
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {
         "direction": ("decoder", "encoder"),
@@ -53,7 +53,6 @@ class Sae:
     }
     search: ClassVar = Search("zsl", branch="direction")
     kinds: ClassVar[Sequence[Kind]] = WORDS_AND_ATTRIBUTES
-    with_phrases: ClassVar = False
 
     def __init__(self, data: Seen) -> None:
         self._centre, self._semantics = data.centre, Semantics(data, data.kinds)

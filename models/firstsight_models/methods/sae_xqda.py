@@ -23,7 +23,7 @@ from firstsight.runtime import Floats
 from firstsight_models.compiled import Compiled
 from firstsight_models.data.seen import Indices, Seen
 from firstsight_models.graph import Graph
-from firstsight_models.methods.base import Model, Search
+from firstsight_models.methods.base import Method, Model, Search
 from firstsight_models.methods.sae import Sae, SaeSettings
 
 # Validation solves dozens of eigenproblems, whose time grows with the cube of this.
@@ -60,7 +60,7 @@ def metric_root(matching: Floats, differing: Floats, ridge: float) -> Floats:
     return np.asarray((directions * np.sqrt(1 - 1 / np.maximum(ratios, 1.001)))[:, ::-1][:, :kept])
 
 
-class SaeXqda:
+class SaeXqda(Method):
     Settings: ClassVar = XqdaSettings
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {
         "direction": Sae.grid["direction"],
@@ -70,7 +70,6 @@ class SaeXqda:
     }
     search: ClassVar = Search("zsl", folds=3, passes=2, branch="direction")
     kinds: ClassVar = Sae.kinds
-    with_phrases: ClassVar = False
 
     def __init__(self, data: Seen) -> None:
         self._data, self._sae = data, Sae(data)

@@ -64,7 +64,7 @@ class VaeganD2Networks(VaeganNetworks):
         given = lessons.data.unlabelled
         assert given
         self.blind_critic = Critic(lessons.width, settings.hidden)
-        self.unlabelled = nn.Buffer(tensor(lessons.project(given.features)))
+        self.unlabelled = nn.Buffer(tensor(lessons.project(given.features)), persistent=False)
         self.unseen = nn.Buffer(lessons.described(given.unseen))
 
     def critic_loss(self, real: Tensor, labels: Tensor) -> Tensor:

@@ -105,7 +105,7 @@ def test_a_class_of_one_photo_is_drawn_as_often_as_the_others(world):
     data = world.data.part((world.labels > 0) | (np.arange(len(world.labels)) == 0), np.ones(world.seen, bool))
     lessons = Lessons(data, 8, 0.5)
     torch.manual_seed(0)
-    features, labels = lessons.batch(6000)
+    features, labels = lessons.photos.batch(6000)
     assert (labels == 0).sum() == pytest.approx(200, abs=45)
     assert np.allclose(features[labels == 0], lessons.project(world.features[:1]), atol=1e-4)
 
@@ -121,7 +121,7 @@ def test_training_resumes_to_the_same_networks(world, tmp_path, monkeypatch):
             return super().step(optimisers, progress)
 
     def teach():
-        return learner.teach(Interrupted, Lessons(world.data, 16, 0.5), settings)
+        return learner.teach(lambda: Interrupted(Lessons(world.data, 16, 0.5), settings), 0)
 
     monkeypatch.setattr(learner, "SAVE_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):

@@ -1,0 +1,1 @@
+"""Networks that draw: the generator of `vae-stackgan`, and what shows a feature generator's work."""
