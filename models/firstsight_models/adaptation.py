@@ -25,7 +25,7 @@ from firstsight.entries import ClassVectors, Entry
 from firstsight.gaussian import discriminant, refine
 from firstsight.manifest import Calibration, Manifest
 from firstsight.runtime import Floats
-from firstsight.scoring.familiarity import Familiarity
+from firstsight.scoring.familiarity import Familiarity, chance_cosine
 from firstsight.scoring.phrase_term import PhraseTerm
 from firstsight.terminal import say, track
 from firstsight_models.data.seen import CHUNK, Indices, Seen, Unlabelled
@@ -136,7 +136,7 @@ class Mixture:
         rows, biases = discriminant(self._means, self._precision)
         logits = phrase_logits + self._weight * (features @ rows.T + biases) + self._allowances
         shortlists = np.argsort(-logits, axis=1)[:, :SHORTLIST].copy()
-        familiar = Familiarity(entries, calibration)(features.T, best).max(axis=0) >= 0
+        familiar = Familiarity(entries, calibration)(features.T, best, chance_cosine(len(entries))).max(axis=0) >= 0
         return shortlists, np.take_along_axis(phrase_logits, shortlists, 1), self._squared(features), familiar
 
     def _assign(

@@ -32,7 +32,7 @@ class Classifier:
         self.engine = Engine(Path(bundle), device)
         self.thresholds = Thresholds()
         self._entries: dict[str, Entry] = {}
-        self._scorer: Scorer | None = None
+        self._scorer, self._changed = Scorer(self.engine), set[str]()
         self._lock = Lock()
         if classes is None:
             self._put(self.engine.bundle.classes())
@@ -42,10 +42,9 @@ class Classifier:
     @property
     def scorer(self) -> Scorer:
         with self._lock:
-            if not self._scorer:
-                entries = [entry for _, entry in sorted(self._entries.items())]
-                usable = [entry for entry in entries if entry.examples or self.engine.is_described(entry.description)]
-                self._scorer = Scorer(self.engine, usable)
+            if self._changed:
+                self._scorer = self._scorer.changed({key: self._usable(key) for key in self._changed})
+                self._changed.clear()
             return self._scorer
 
     def register(self, classes: Classes) -> None:
@@ -68,13 +67,14 @@ class Classifier:
             self._put([Description(name=name)])
         with self._lock:
             entry = self._entries[name_key(name)]
-            self._entries[name_key(name)], self._scorer = replace(entry, examples={**entry.examples, **examples}), None
+            self._entries[name_key(name)] = replace(entry, examples={**entry.examples, **examples})
+            self._changed.add(name_key(name))
 
     def delete_class(self, name: str) -> None:
         with self._lock:
             if not self._entries.pop(name_key(name), None):
                 raise NotFoundError(f"There is no class {name!r}.")
-            self._scorer = None
+            self._changed.add(name_key(name))
 
     def embed(self, photo: Photo) -> Floats:
         return self.engine.features(self.engine.pixels(*_open(photo)))
@@ -96,7 +96,11 @@ class Classifier:
                 self._entries[description.key] = Entry(
                     description, each, self.engine.is_seen(description.name), examples
                 )
-            self._scorer = None
+                self._changed.add(description.key)
+
+    def _usable(self, key: str) -> Entry | None:
+        entry = self._entries.get(key)
+        return entry if entry and (entry.examples or self.engine.is_described(entry.description)) else None
 
 
 def _open(photo: Photo) -> tuple[BytesIO, str]:

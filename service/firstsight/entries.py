@@ -37,7 +37,7 @@ class ClassVectors:
         return cls(phrases.reshape(-1, int(text_width)), row, prototype, bias, worth, allowance)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     description: Description
     vectors: ClassVectors

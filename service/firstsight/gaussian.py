@@ -4,6 +4,7 @@ The `gaussian` method fits this to the seen classes, and a collection fits it to
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -40,7 +41,7 @@ class Regression:
         """For each class, the variance of its mean's prediction from the other classes."""
         return 1 / np.diag(self.inverse)
 
-    @property
+    @cached_property
     def errors(self) -> Floats:
         """For each class, its mean less that prediction."""
         return (self.coefficients * self.variances[:, None]).astype(np.float32)

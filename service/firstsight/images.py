@@ -58,23 +58,18 @@ warnings.filterwarnings("error", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.\w+ImagePlugin")  # about broken metadata
 
 
-class _Photo(NamedTuple):
+class Photo(NamedTuple):
     """An upright sRGB image, and the exact box that the photo fills: shrinking rounds sides up to whole pixels."""
 
     image: Image.Image
     box: tuple[float, float, float, float]
 
 
-def decode(file: IO[bytes], name: str, side: int) -> Image.Image:
-    """The photo in `file`, shrunk as far as is cheap while both sides stay at least `side`."""
-    return _decode(_contents(file), name, side, lambda photo: photo.image)
-
-
 def read_pixels(file: IO[bytes], name: str, preprocessing: Preprocessing) -> Pixels:
     """What a backbone takes: (size, size, 3)."""
     size = preprocessing.size
 
-    def resize(photo: _Photo) -> Pixels:
+    def resize(photo: Photo) -> Pixels:
         left, top, right, bottom = box = photo.box
         if preprocessing.crop:
             half = min(right - left, bottom - top) * preprocessing.crop / 2
@@ -83,17 +78,17 @@ def read_pixels(file: IO[bytes], name: str, preprocessing: Preprocessing) -> Pix
         return np.asarray(photo.image.resize((size, size), Image.Resampling[preprocessing.resample.upper()], box))
 
     # The cheap ways to shrink alias. Stopping at twice the size leaves the rest to a filter that does not.
-    return _decode(_contents(file), name, 2 * size, resize)
+    return decode(_contents(file), name, 2 * size, resize)
 
 
 def example_photo(file: IO[bytes], name: str) -> bytes:
     """The photo as a registry keeps it: a small JPEG without metadata. Such a JPEG comes back unchanged."""
     data = _contents(file)
-    stored = _decode(data, name, 2 * EXAMPLE_SIDE, _small_jpeg)
+    stored = decode(data, name, 2 * EXAMPLE_SIDE, _small_jpeg)
     return data if _is_written_like(data, stored) else stored
 
 
-def _small_jpeg(photo: _Photo) -> bytes:
+def _small_jpeg(photo: Photo) -> bytes:
     left, top, right, bottom = photo.box
     width, height = right - left, bottom - top
     scale = min(1, EXAMPLE_SIDE / min(width, height), EXAMPLE_LONGER_SIDE / max(width, height))
@@ -120,7 +115,8 @@ def _contents(file: IO[bytes]) -> bytes:
     return file.read()
 
 
-def _decode(data: bytes, name: str, side: int, finish: Callable[[_Photo], Result]) -> Result:
+def decode(data: bytes, name: str, side: int, finish: Callable[[Photo], Result]) -> Result:
+    """What `finish` makes of the photo, shrunk as far as is cheap while both sides stay at least `side`."""
     if not data:
         raise BadImageError(f"{name} is empty")
     kind = image_format(data)
@@ -150,7 +146,7 @@ def _refusal(error: Exception, data: bytes, name: str) -> FirstsightError:
     return BadImageError(f"{name} is damaged, or is a variant of {image_format(data)} that cannot be read")
 
 
-def _load(data: bytes, kind: str, side: int, turn: ExitStack) -> _Photo:
+def _load(data: bytes, kind: str, side: int, turn: ExitStack) -> Photo:
     """Decodes the first frame. For a large bitmap it first waits for its turn, which lasts until `turn` closes."""
     if kind == "ICO":  # decoded on opening, and its header may hide the size
         turn.enter_context(_large_bitmap_turn)
@@ -170,7 +166,7 @@ def _load(data: bytes, kind: str, side: int, turn: ExitStack) -> _Photo:
     factor = max(1, int(min(across, down) // side))
     small = colour.to_srgb(_shrink(image, region, factor), image.info.get("icc_profile"))
     small.info = {}
-    return _upright(_Photo(small, (0, 0, across / factor, down / factor)), _orientation(image))
+    return _upright(Photo(small, (0, 0, across / factor, down / factor)), _orientation(image))
 
 
 def _open(data: bytes, kind: str) -> tuple[Image.Image, heif.Margins]:
@@ -213,11 +209,11 @@ def _orientation(image: Image.Image) -> int:
         return 1
 
 
-def _upright(photo: _Photo, orientation: int) -> _Photo:
+def _upright(photo: Photo, orientation: int) -> Photo:
     if orientation not in TURNS:
         return photo
     method, sources = TURNS[orientation]
     margins = (0, 0, photo.image.width - photo.box[2], photo.image.height - photo.box[3])
     left, top, right, bottom = (margins[source] for source in sources)
     image = photo.image.transpose(method)
-    return _Photo(image, (left, top, image.width - right, image.height - bottom))
+    return Photo(image, (left, top, image.width - right, image.height - bottom))

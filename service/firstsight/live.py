@@ -23,7 +23,7 @@ class LiveCollections:
     def __init__(self, registry: Registry, engine: Engine) -> None:
         self._registry, self._engine = registry, engine
         self._mirrors: dict[str, Mirror] = {}
-        self._empty = Snapshot(Head(), Scorer(engine, []))
+        self._empty = Snapshot(Head(), Scorer(engine))
         # Threads of their own, so that neither a crowd of writers nor a long load delays the revision check.
         self._checks = ThreadPoolExecutor(4, "revision")
         self._loads = ThreadPoolExecutor(8, "load")

@@ -33,8 +33,9 @@ class Snapshot:
 class Mirror:
     def __init__(self, registry: Registry, engine: Engine, collection: str) -> None:
         self._registry, self._engine, self._collection = registry, engine, collection
-        self.snapshot = Snapshot(Head(), Scorer(engine, []))
-        self._entries: dict[str, Entry] = {}
+        self.snapshot = Snapshot(Head(), Scorer(engine))
+        self._keys: dict[str, str] = {}
+        """Each class's name key, by its id."""
         self._lock = Lock()
         self._encoding: Future[None] | None = None
         self._encoding_since = 0.0
@@ -105,24 +106,28 @@ class Mirror:
         return None
 
     def _apply(self, changes: Changes) -> None:
-        entries = {} if changes.complete else dict(self._entries)
+        keys = {} if changes.complete else self._keys
+        touched = [*changes.removed, *(stored.id for stored in changes.classes)]
+        gone = dict.fromkeys(keys[id_] for id_ in touched if id_ in keys)
+        written = {stored.description.key: self._entry(stored, changes) for stored in changes.classes}
+        scorer = Scorer(self._engine) if changes.complete else self.snapshot.scorer
+        self.snapshot, self._keys = Snapshot(changes.head, scorer.changed(gone | written)), keys
         for id_ in changes.removed:
-            entries.pop(id_, None)
-        for stored in changes.classes:
-            description = stored.description
-            examples = {
-                id_: np.frombuffer(data, np.float32)
-                for id_ in stored.examples
-                if (data := changes.vectors.get(_key(stored, id_)))
-            }
-            if examples or self._engine.is_described(description):
-                vectors = ClassVectors.from_bytes(changes.vectors[_key(stored, None)])
-                entries[stored.id] = Entry(description, vectors, self._engine.is_seen(description.name), examples)
-            else:
-                entries.pop(stored.id, None)
-        # In order of name, so that every replica breaks ties alike.
-        scorer = Scorer(self._engine, sorted(entries.values(), key=lambda entry: entry.description.key))
-        self._entries, self.snapshot = entries, Snapshot(changes.head, scorer)
+            keys.pop(id_, None)
+        keys.update((stored.id, stored.description.key) for stored in changes.classes)
+
+    def _entry(self, stored: StoredClass, changes: Changes) -> Entry | None:
+        """None for a class that this bundle cannot score."""
+        description = stored.description
+        examples = {
+            id_: np.frombuffer(data, np.float32)
+            for id_ in stored.examples
+            if (data := changes.vectors.get(_key(stored, id_)))
+        }
+        if not (examples or self._engine.is_described(description)):
+            return None
+        vectors = ClassVectors.from_bytes(changes.vectors[_key(stored, None)])
+        return Entry(description, vectors, self._engine.is_seen(description.name), examples)
 
 
 def _key(stored: StoredClass, example_id: str | None) -> VectorKey:

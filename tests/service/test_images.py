@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from io import BytesIO
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +30,7 @@ pytestmark = pytest.mark.filterwarnings(r"ignore::UserWarning:PIL\.\w+ImagePlugi
 FORMATS = Path(__file__).parents[3] / "shared" / "data" / "formats"
 needs_formats = pytest.mark.skipif(not FORMATS.is_dir(), reason="../shared/data/formats is absent")
 
+IMAGE = attrgetter("image")
 STRETCH = Preprocessing(size=224, resample="bilinear")
 CENTRE = Preprocessing(size=224, resample="bicubic", crop=0.875)
 KINDS = ["JPEG", "MPO", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP", "PPM", "JPEG2000", "ICO"]
@@ -53,7 +55,7 @@ def pixels(data, preprocessing=STRETCH):
 
 
 def whole(data):
-    return np.asarray(decode(BytesIO(data), "b.jpg", 10_000))
+    return np.asarray(decode(data, "b.jpg", 10_000, IMAGE))
 
 
 def example(data):
@@ -117,7 +119,7 @@ def test_a_large_detailed_photo_gives_nearly_the_pixels_of_a_full_decode(kind, m
 
 
 def test_decoding_shrinks_to_no_less_than_the_side():
-    assert decode(BytesIO(saved(detailed(), "JPEG")), "a.jpg", 450).size == (477, 451)
+    assert decode(saved(detailed(), "JPEG"), "a.jpg", 450, IMAGE).size == (477, 451)
 
 
 @pytest.mark.parametrize("orientation", STORED)
@@ -213,7 +215,7 @@ def test_floats_that_are_not_numbers_do_not_darken_the_rest():
 @pytest.mark.parametrize(("kind", "mode"), [("JPEG", "CMYK"), ("TIFF", "CMYK"), ("TIFF", "LAB"), ("PNG", "P")])
 def test_other_colour_modes_match_their_rgb_twin(kind, mode):
     data = saved(CAT.quantize() if mode == "P" else CAT.convert(mode), kind)
-    assert gap(decode(BytesIO(data), "a", 100), CAT.reduce(2 if kind == "JPEG" else 3)) < 2
+    assert gap(decode(data, "a", 100, IMAGE), CAT.reduce(2 if kind == "JPEG" else 3)) < 2
 
 
 @pytest.mark.parametrize(("kind", "mode"), [("JPEG", "RGB"), ("PNG", "RGBA"), ("TIFF", "RGB")])
@@ -243,7 +245,7 @@ def test_broken_exif_is_ignored(kind, tags):
 
 def test_broken_exif_raises_no_warning(tmp_path):
     (tmp_path / "a.jpg").write_bytes(saved(CAT, "JPEG", exif=exif(6)[:19]))
-    run_python("import sys, firstsight.images as i; i.decode(open(sys.argv[1], 'rb'), 'a', 9)", tmp_path / "a.jpg")
+    run_python("import sys, firstsight.images as i; i.example_photo(open(sys.argv[1], 'rb'), 'a')", tmp_path / "a.jpg")
 
 
 def test_a_png_with_megabytes_of_editing_history_decodes():
@@ -328,9 +330,9 @@ def test_many_large_photos_at_once_take_the_memory_of_about_one(tmp_path):
     code = """
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from firstsight.images import decode
+from firstsight.images import example_photo
 print(open("/proc/self/status").read())
-list(ThreadPoolExecutor(5).map(lambda _: decode(open(sys.argv[1], "rb"), "a.png", 448), range(5)))
+list(ThreadPoolExecutor(5).map(lambda _: example_photo(open(sys.argv[1], "rb"), "a.png"), range(5)))
 print(open("/proc/self/status").read())
 """
     before, after = map(int, re.findall(r"VmHWM:\s*(\d+)", run_python(code, tmp_path / "a.png")))

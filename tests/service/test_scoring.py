@@ -1,10 +1,14 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import ImageColor
 from scipy.stats import multivariate_normal
 from sklearn.kernel_ridge import KernelRidge
 
+from firstsight.answers import Options
 from firstsight.attributes import AttributeSpace, in_words
 from firstsight.classes import Description
 from firstsight.classifier import Classifier
@@ -13,8 +17,11 @@ from firstsight.entries import ClassVectors, Entry
 from firstsight.errors import BadClassError
 from firstsight.gaussian import Regression, discriminant, kernel, unit
 from firstsight.manifest import Attribute
-from firstsight.scoring import example_term
+from firstsight.registry.records import Thresholds
+from firstsight.scoring import example_term, shelves
+from firstsight.scoring.lookalikes import lookalikes
 from firstsight.scoring.phrase_term import PhraseTerm
+from firstsight.scoring.scorer import Scorer
 from firstsight_models.data.vocabulary import attribute_space
 from tests import toy
 
@@ -122,3 +129,45 @@ def test_quantities_are_not_mistaken_for_another_scale():
     assert space.positions({"kg": 5000.0, "legs": 4.0}) == [0, 1]
     with pytest.raises(BadClassError, match="on that scale"):
         space.positions({"kg": 30_000.0})
+
+
+NAMES = [*toy.COLOURS, *(f"{colour} thing" for colour in toy.COLOURS)]
+WRITES = st.lists(st.tuples(st.sampled_from(NAMES), st.sampled_from(["register", "picture", "delete"])), max_size=30)
+
+
+@settings(max_examples=15)
+@given(WRITES, st.booleans())
+def test_a_scorer_that_followed_changes_answers_as_a_new_one_does(toy_bundle, trained_bundle, writes, trained):
+    classifier, asked = Classifier(trained_bundle if trained else toy_bundle, []), Options(top_k=99, explain=True)
+
+    def described(name):
+        values = dict(zip("rgb", ImageColor.getrgb(name.split()[0]), strict=True))
+        return {"name": name, "parent": name.split()[0], "attributes": {c: v / 2.55 for c, v in values.items()}}
+
+    def answer(scorer):
+        return scorer.answer(classifier.embed(toy.photo("teal")), asked, Thresholds())
+
+    with patch.object(shelves, "SHELF_SIZE", 3):
+        classifier.register([described("grey"), *map(described, NAMES[:5])])
+        for seed, (name, write) in enumerate(writes):
+            if write == "delete" and classifier.scorer.shelves.find(name):
+                classifier.delete_class(name)
+            elif write == "picture":
+                classifier.add_examples(name, [toy.photo(name.split()[0], seed)])
+            else:
+                classifier.register([described(name)])
+        followed, entries = answer(classifier.scorer), classifier.scorer.entries
+        assert followed == answer(Scorer(classifier.engine, entries[::-1]))
+    on_one_shelf = answer(Scorer(classifier.engine, entries))
+    assert followed.explanation.nearest_example == on_one_shelf.explanation.nearest_example
+    assert followed.familiarity == pytest.approx(on_one_shelf.familiarity, abs=1e-4)
+    for part in ("predictions", "ancestors"):
+        ours, expected = ({e.label: e.score for e in getattr(each, part) or []} for each in (followed, on_one_shelf))
+        assert ours == pytest.approx(expected, abs=1e-3)
+
+
+def test_lookalikes_are_found_across_shelves(toy_bundle, monkeypatch):
+    monkeypatch.setattr(shelves, "SHELF_SIZE", 2)
+    scorer = Classifier(toy_bundle, [*toy.COLOURS, *(f"{colour}!" for colour in toy.COLOURS[:6])]).scorer
+    found = [(entry.description.name, like.description.name) for entry, like, _ in lookalikes(scorer, toy.COLOURS)]
+    assert found == [(colour, f"{colour}!") for colour in toy.COLOURS[:6]]

@@ -1,7 +1,9 @@
 """The third term of a score: what example photos add."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -22,33 +24,39 @@ PRIOR_SCATTER = 0.15  # ...this far, squared, from their classes' means.
 DOUBT_BIAS = 250.0  # Makes up for the distance that an uncertain mean adds.
 # The regression is cubic in its classes, and more than these teach it little.
 ANCHORS = 1000
-BLOCK = 4096
 
 
 class ExampleTerm(Protocol):
     def rows(self, entries: Sequence[Entry]) -> tuple[Floats, Floats]:
         """A row over the features and a bias for each entry."""
 
+    def holds_for(self, pictured: Sequence[Entry]) -> bool:
+        """Whether it would be the same if these were all the classes with examples."""
+
 
 class Refinement:
     """For a trained bundle: how much likelier a photo is once examples have moved its class's prototype."""
 
     def __init__(self, precision: Floats, weight: float) -> None:
-        self._precision = precision
-        self._weight = weight
+        self._precision, self._weight = precision, weight
+        self._known: WeakKeyDictionary[Entry, tuple[Floats, float]] = WeakKeyDictionary()
+
+    def holds_for(self, pictured: Sequence[Entry]) -> bool:
+        return True
 
     def rows(self, entries: Sequence[Entry]) -> tuple[Floats, Floats]:
         rows, biases = np.zeros((len(entries), len(self._precision)), np.float32), np.zeros(len(entries))
-        if pictured := [index for index, entry in enumerate(entries) if entry.examples]:
-            vectors = [entries[index].vectors for index in pictured]
-            expected, worth = np.array([v.prototype for v in vectors]), np.array([v.worth for v in vectors], "f")
-            means, photos = _observed([entries[index] for index in pictured])
-            after = discriminant(refine(expected, worth, means, photos), self._precision)
-            before = discriminant(expected, self._precision)
-            faded = np.array([v.allowance for v in vectors]) * photos / (photos + worth)
-            rows[pictured] = self._weight * (after[0] - before[0])
-            biases[pictured] = self._weight * (after[1] - before[1]) - faded
+        for index, entry in enumerate(entries):
+            if entry.examples:
+                rows[index], biases[index] = self._known.get(entry) or self._known.setdefault(entry, self._row(entry))
         return rows, biases
+
+    def _row(self, entry: Entry) -> tuple[Floats, float]:
+        vectors, photos = entry.vectors, len(entry.examples)
+        share = photos / (photos + vectors.worth)
+        move = share * (entry.example_mean - vectors.prototype)
+        row = self._weight * (self._precision @ move)
+        return row, -float(row @ (vectors.prototype + move / 2)) - share * vectors.allowance
 
 
 class CollectionGaussian:
@@ -59,8 +67,9 @@ class CollectionGaussian:
     """
 
     def __init__(self, pictured: Sequence[Entry], weight: float) -> None:
+        self._pictured = pictured
         anchors = sorted(pictured, key=lambda entry: (-len(entry.examples), entry.description.key))[:ANCHORS]
-        self._anchors = {entry.description.key: index for index, entry in enumerate(anchors)}
+        self._anchors = {entry: index for index, entry in enumerate(anchors)}
         self._names, self._trust = _names(anchors)
         self._name_centre = np.average(self._names, axis=0, weights=self._trust + 1e-6).astype(np.float32)
         self._meaningful = min(float(self._trust.sum()), 1.0)
@@ -78,28 +87,33 @@ class CollectionGaussian:
         self._precision = shrunk_precision(residuals.T @ residuals / count, shrinkage, PRIOR_SCATTER / means.shape[1])
         self._weight = weight * float(np.mean(photos / (photos + PHOTO_VARIANCE / CLASS_VARIANCE)))
 
+    def holds_for(self, pictured: Sequence[Entry]) -> bool:
+        return pictured == self._pictured
+
     def rows(self, entries: Sequence[Entry]) -> tuple[Floats, Floats]:
-        blocks = [self._posterior(entries[start : start + BLOCK]) for start in range(0, len(entries), BLOCK)]
-        means, variances = map(np.concatenate, zip(*blocks, strict=True))
+        means, variances = self._posterior(entries)
         rows, biases = discriminant(means, self._precision)
         return self._weight * rows, self._weight * (biases + DOUBT_BIAS * variances)
 
     def _posterior(self, entries: Sequence[Entry]) -> tuple[Floats, Floats]:
         """Each class's mean, and that mean's variance."""
-        regression = self._regression
-        names, trusts = _names(entries)
-        similarities = self._similarities(names, trusts)
-        means = self._from_name(names, trusts) + regression.centre + similarities @ regression.coefficients
-        variances = _prior_variance(trusts) - np.sum(similarities @ regression.inverse * similarities, axis=1)
-        errors, error_variances = regression.errors, regression.variances
-        for index, entry in enumerate(entries):
-            # An anchor's prediction has to leave its own examples out, or they would count twice.
-            if (anchor := self._anchors.get(entry.description.key)) is not None:
-                means[index] = entry.example_mean - errors[anchor]
-                variances[index] = error_variances[anchor] - PHOTO_VARIANCE / len(entry.examples)
         observed, photos = _observed(entries)
+        means, variances = np.empty_like(observed), np.empty(len(entries))
+        anchors = np.array([self._anchors.get(entry, -1) for entry in entries])
+        # An anchor's prediction has to leave its own examples out, or they would count twice.
+        own, others = anchors >= 0, anchors < 0
+        means[own] = observed[own] - self._regression.errors[anchors[own]]
+        variances[own] = self._regression.variances[anchors[own]] - PHOTO_VARIANCE / photos[own]
+        if others.any():
+            means[others], variances[others] = self._predicted(list(compress(entries, others)))
         worth = (PHOTO_VARIANCE / variances).astype(np.float32)
         return refine(means, worth, observed, photos), PHOTO_VARIANCE / (worth + photos)
+
+    def _predicted(self, entries: Sequence[Entry]) -> tuple[Floats, Floats]:
+        regression, (names, trusts) = self._regression, _names(entries)
+        similarities = self._similarities(names, trusts)
+        means = self._from_name(names, trusts) + regression.centre + similarities @ regression.coefficients
+        return means, _prior_variance(trusts) - np.sum(similarities @ regression.inverse * similarities, axis=1)
 
     def _similarities(self, names: Floats, trusts: Floats) -> Floats:
         return kernel(names @ self._names.T, SHARPNESS) * np.outer(trusts, self._trust) + SHARED_VARIANCE

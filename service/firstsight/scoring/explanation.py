@@ -8,6 +8,7 @@ from firstsight.answers import Evidence, Explanation, NearestExample
 from firstsight.engine import Engine
 from firstsight.entries import Entry
 from firstsight.runtime import Floats
+from firstsight.scoring.shelves import Shelves
 
 SHOWN = 5
 # Each attribute tried costs two runs of describe.onnx, so only those in which the classes differ most are tried.
@@ -15,10 +16,10 @@ TRIED_ATTRIBUTES = 32
 
 
 def explain(
-    engine: Engine, entries: Sequence[Entry], features: Floats, terms: Mapping[str, Floats], ranked: Sequence[int]
+    engine: Engine, shelves: Shelves, features: Floats, terms: Mapping[str, Floats], ranked: Sequence[int]
 ) -> Explanation:
     first, second = ranked[0], ranked[:2][-1]
-    winner, rival = entries[first], entries[second]
+    winner, rival = shelves.entries[first], shelves.entries[second]
     margins = [Evidence(name=name, effect=term[first] - term[second]) for name, term in terms.items()]
     to_beat = float(terms["phrase"][second]) if "phrase" in terms and rival is not winner else 0.0
     return Explanation(
@@ -27,7 +28,7 @@ def explain(
         terms=margins,
         phrases=_strongest(_phrases(engine, winner, features, to_beat)),
         attributes=_strongest(_attributes(engine, winner, rival, features)),
-        nearest_example=_nearest_example(entries, features),
+        nearest_example=_nearest_example(shelves, features),
     )
 
 
@@ -66,16 +67,12 @@ def _attributes(engine: Engine, winner: Entry, rival: Entry, features: Floats) -
             yield f"{direction} {attributes[position].name}", (unswapped - margin(position)) / 2
 
 
-def _nearest_example(entries: Sequence[Entry], features: Floats) -> NearestExample | None:
-    examples = [
-        (float(example @ features), id_, entry.description.name)
-        for entry in entries
-        for id_, example in entry.examples.items()
-    ]
-    if not examples:
+def _nearest_example(shelves: Shelves, features: Floats) -> NearestExample | None:
+    entry = shelves.entries[np.concatenate([shelf.repeats.nearest(features) for shelf in shelves.all]).argmax()]
+    if not entry.examples:
         return None
-    similarity, id_, label = max(examples)
-    return NearestExample(id=id_, label=label, similarity=similarity)
+    similarity, id_ = max((float(example @ features), id_) for id_, example in entry.examples.items())
+    return NearestExample(id=id_, label=entry.description.name, similarity=similarity)
 
 
 def _strongest(effects: Iterable[tuple[str, float]]) -> list[Evidence]:

@@ -17,24 +17,28 @@ FIT_WEIGHT = 2.0
 CLASS_COUNTS, CHANCE_COSINES = (30, 80, 330), (-0.007, 0.0, 0.01)
 
 
+def chance_cosine(classes: int) -> float:
+    return float(np.interp(np.log(max(classes, 1)), np.log(CLASS_COUNTS), CHANCE_COSINES))
+
+
 class Familiarity:
     """In cosines between photos. A photo reaches 0 by being near enough a phrase, a prototype or the examples."""
 
     def __init__(self, entries: Sequence[Entry], calibration: Calibration) -> None:
         self._size, self._threshold = len(entries), calibration.prototype_threshold
-        chance = np.interp(np.log(max(self._size, 1)), np.log(CLASS_COUNTS), CHANCE_COSINES)
-        self._phrase_threshold = calibration.phrase_threshold + float(chance)
+        self._phrase_threshold = calibration.phrase_threshold
         self._prototypes = unit(np.array([entry.vectors.prototype for entry in entries]))
         pictured = [entry for entry in entries if entry.examples]
         self._pictured = np.flatnonzero([bool(entry.examples) for entry in entries])
         self._example_means = unit(np.array([entry.example_mean for entry in pictured]))
         self._fits = np.array([phrase_fit(entry) for entry in pictured])
 
-    def __call__(self, features: Floats, best_phrases: Floats | None) -> Floats:
+    def __call__(self, features: Floats, best_phrases: Floats | None, chance: float) -> Floats:
+        """`chance` is the `chance_cosine` of all the candidates."""
         threshold = self._threshold
         familiarity = self._prototypes @ features - threshold if self._prototypes.size else np.full(self._size, -1.0)
         if best_phrases is not None:
-            by_phrase = (best_phrases - self._phrase_threshold) / PHRASE_PER_PHOTO_COSINE
+            by_phrase = (best_phrases - self._phrase_threshold - chance) / PHRASE_PER_PHOTO_COSINE
             familiarity = np.maximum(familiarity, by_phrase)
         if len(self._pictured):
             by_examples = self._example_means @ features - threshold

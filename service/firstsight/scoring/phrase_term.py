@@ -1,6 +1,7 @@
 """The first term of a score: the cosine between the photo and the class's best phrase."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -53,6 +54,21 @@ class PhraseTerm:
         best = np.zeros((*features.shape[:-1], self._size), np.float32)
         best[..., self._worded] = np.maximum.reduceat(features @ self._phrases.T, self._starts, axis=-1)
         return best
+
+    def summed_phrases(self, vectors: Floats) -> Floats:
+        """(vectors, classes): the cosine with the sum of each class's phrases, and NaN for a class that has none."""
+        cosines = np.full((len(vectors), self._size), np.nan, np.float32)
+        cosines[:, self._worded] = np.add.reduceat(vectors @ self._phrases.T, self._starts, axis=1) / self._lengths
+        return cosines
+
+    @cached_property
+    def _lengths(self) -> Floats:
+        """Of those sums. A lone phrase has unit length."""
+        bounds = np.append(self._starts, len(self._phrases))
+        lengths = np.ones(len(self._starts), np.float32)
+        for index in np.flatnonzero(np.diff(bounds) > 1):
+            lengths[index] = np.linalg.norm(self._phrases[bounds[index] : bounds[index + 1]].sum(axis=0))
+        return lengths
 
     def with_stand_ins(self, features: Floats, best_phrases: Floats) -> Floats:
         best = best_phrases.copy()

@@ -17,12 +17,17 @@ LOGITS = (0.0, 30.0)
 
 class Repeats:
     def __init__(self, entries: Sequence[Entry]) -> None:
-        self._size = len(entries)
+        self._size, counts = len(entries), np.array([len(entry.examples) for entry in entries])
+        self._pictured = np.flatnonzero(counts)
+        self._starts = (np.cumsum(counts) - counts)[self._pictured]
         self._examples = np.array([example for entry in entries for example in entry.examples.values()])
-        self._owners = np.repeat(np.arange(self._size), [len(entry.examples) for entry in entries] or 0)
+
+    def nearest(self, features: Floats) -> Floats:
+        """For each class, the cosine of its nearest example, or -1."""
+        cosines = np.full(self._size, -1, np.float32)
+        if len(self._examples):
+            cosines[self._pictured] = np.maximum.reduceat(self._examples @ features, self._starts)
+        return cosines
 
     def __call__(self, features: Floats) -> Floats:
-        logits = np.zeros(self._size)
-        if len(self._examples):
-            np.maximum.at(logits, self._owners, np.interp(self._examples @ features, COSINES, LOGITS))
-        return logits
+        return np.interp(self.nearest(features), COSINES, LOGITS)
