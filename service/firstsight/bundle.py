@@ -1,7 +1,9 @@
 """Opening a bundle's folder. No file is used before its checksum has been verified."""
 
+import fnmatch
 import hashlib
 import json
+import mmap
 from functools import cached_property
 from pathlib import Path
 
@@ -17,8 +19,11 @@ DESCRIPTIONS = TypeAdapter(list[Description])
 
 
 def checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    """In one call, so that it runs beside other threads rather than taking turns with them."""
+    if not path.stat().st_size:  # That cannot be mapped.
+        return hashlib.sha256().hexdigest()
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return hashlib.sha256(content).hexdigest()
 
 
 class Bundle:
@@ -26,10 +31,6 @@ class Bundle:
         self.folder = folder
         self.manifest = _read_manifest(folder)
         self._verified: set[str] = set()
-        # Graphs load their .bin files themselves, unseen by `path`.
-        for name in self.manifest.checksums:
-            if name.endswith(".bin"):
-                self.path(name)
 
     def has(self, name: str) -> bool:
         return name in self.manifest.checksums
@@ -41,6 +42,11 @@ class Bundle:
                 raise BundleError(f"{path} is missing or damaged. Copy the bundle again, or make it again.")
             self._verified.add(name)
         return path
+
+    def verify_tables(self, graph: str) -> None:
+        """A graph loads its .bin files itself, unseen by `path`."""
+        for name in fnmatch.filter(self.manifest.checksums, f"{graph}.*.bin"):
+            self.path(name)
 
     def classes(self) -> list[Description]:
         """The classes that were known at training."""

@@ -1,9 +1,11 @@
 """A bundle, loaded: it turns photos into features and descriptions into vectors."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from tokenizers import Tokenizer
 
 from firstsight.attributes import AttributeSpace
 from firstsight.bundle import Bundle
@@ -15,10 +17,12 @@ from firstsight.images import DECODER_VERSION, Pixels, read_pixels
 from firstsight.manifest import TOKENIZER, Kind, Precision, graph_file
 from firstsight.phrases import PhraseEncoder
 from firstsight.reading import DescriptionReader
-from firstsight.runtime import Device, Floats, Session, open_checked
+from firstsight.runtime import Device, Encoder, Floats, Session, open_checked
 
 # Part of the key of stored vectors: raise it when the same bundle would make other vectors of a description.
 READER_VERSION = 1
+# The most cores for a lone photo. Its matrices are too small to share among many more.
+LONE_CORES = 4
 DESCRIBED = ("row", "prototype", "bias", "worth", "allowance")
 
 
@@ -29,14 +33,17 @@ class Engine:
         self.device = device
         self.workers = workers or usable_cpus()
         self.fingerprint = f"{manifest.fingerprint}.{READER_VERSION}.{DECODER_VERSION}"
-        self._backbone: Session | None = None
-        self.precision: Precision = "fp32"
-        if manifest.backbone.preprocessing:
-            self._backbone, self.precision = self._open("backbone", int8)
+        self._backbone: Encoder | None
+        self.precision: Precision
+        with ThreadPoolExecutor() as pool:
+            cores = min(self.workers, LONE_CORES)
+            backbone = pool.submit(self._open, "backbone", int8, cores) if manifest.backbone.preprocessing else None
+            text = pool.submit(self._open, "text", int8)
+            encoder = PhraseEncoder(manifest.text, Tokenizer.from_file(str(bundle.path(TOKENIZER))), text.result()[0])
+            self._backbone, self.precision = backbone.result() if backbone else (None, "fp32")
         self._query, self._describe = (
             Session(bundle.path(file)) if bundle.has(file) else None for file in map(graph_file, ("query", "describe"))
         )
-        encoder = PhraseEncoder(manifest.text, bundle.path(TOKENIZER), self._open("text", int8)[0])
         space = AttributeSpace(manifest.attributes, bundle.arrays.get("attributes", np.zeros((1, 0), np.float32)))
         self.reader = DescriptionReader(manifest.use, encoder, space, manifest.ancestors)
         self._seen = set(map(name_key, manifest.seen))
@@ -123,9 +130,10 @@ class Engine:
             return str(error)
         return None
 
-    def _open(self, graph: str, int8: bool) -> tuple[Session, Precision]:
+    def _open(self, graph: str, int8: bool, threads: int = 1) -> tuple[Encoder, Precision]:
+        self.bundle.verify_tables(graph)
         if int8 and self.device == "cpu" and self.bundle.has(graph_file(graph, "int8")):
-            return open_checked(graph, self.bundle.path)
+            return open_checked(graph, self.bundle.path, threads)
         return Session(self.bundle.path(graph_file(graph)), self.device), "fp32"
 
 

@@ -2,14 +2,13 @@
 
 import re
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from firstsight.manifest import TextEncoder
-from firstsight.runtime import Floats, Session
+from firstsight.runtime import Encoder, Floats
 
 # Where to split, from the gentlest: after a sentence, a clause, a word, and at last any character.
 BOUNDARIES = [re.compile(pattern) for pattern in (r"(?<=[.!?]\s)|(?<=[\n\u3002])", r"(?<=[,;:]\s)", r"(?<=\s)", "")]
@@ -17,10 +16,10 @@ REMEMBERED_PHRASES = 4096
 
 
 class PhraseEncoder:
-    def __init__(self, spec: TextEncoder, tokenizer: Path, session: Session) -> None:
+    def __init__(self, spec: TextEncoder, tokenizer: Tokenizer, encode: Encoder) -> None:
         self.spec = spec
-        self._tokenizer = Tokenizer.from_file(str(tokenizer))
-        self.vector = lru_cache(REMEMBERED_PHRASES)(lambda phrase: session(self.tokens(phrase)))
+        self._tokenizer = tokenizer
+        self.vector = lru_cache(REMEMBERED_PHRASES)(lambda phrase: encode(self.tokens(phrase)))
 
     def tokens(self, phrase: str) -> NDArray[np.int64]:
         return np.array(self._tokenizer.encode(phrase).ids, np.int64)

@@ -1,7 +1,9 @@
 """Running the service as a process."""
 
+import ctypes
 import logging
 import socket
+from contextlib import suppress
 from types import FrameType
 
 import uvicorn
@@ -54,6 +56,7 @@ def serve(settings: Settings) -> None:
     with _bind(settings) as listener:
         settings = settings.model_copy(update={"port": listener.getsockname()[1]})
         engine = Engine(settings.bundle, settings.device, settings.precision == "auto", settings.workers)
+        _return_freed_memory()
         registry = Registry(settings.database)
         try:
             service = Service(settings, engine, registry)
@@ -64,6 +67,12 @@ def serve(settings: Settings) -> None:
             DrainingServer(service).run([listener])
         finally:
             registry.close()
+
+
+def _return_freed_memory() -> None:
+    """Loading a bundle frees hundreds of megabytes, which glibc would otherwise keep."""
+    with suppress(OSError):
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
 
 
 def _bind(settings: Settings) -> socket.socket:

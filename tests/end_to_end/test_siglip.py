@@ -6,7 +6,10 @@ from io import BytesIO
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
+from tokenizers import normalizers
 from transformers import AutoModel, AutoProcessor
 
 from firstsight.bundle import checksum
@@ -20,6 +23,21 @@ from tests.api import Api
 from tests.processes import serving
 
 CAT, COFFEE, ROCKET = (sample(name).read_bytes() for name in ("chelsea.png", "coffee.png", "rocket.jpg"))
+WORDS = [
+    "Warbler",
+    "SKU-1037",
+    "anti",
+    "establish",
+    "ment",
+    "Öl",
+    "İstanbul",
+    "ΟΔΟΣ",
+    "синица",
+    "青い鳥",
+    "e",
+    " ",
+    "\n",
+]
 LONG_LABEL = "a very long label about " + "nothing much and " * 12
 
 
@@ -87,6 +105,14 @@ def test_a_phrase_has_the_reference_vector_whatever_its_case_or_neighbours(exact
     tokens = processor(text=["blue jay"], padding="max_length", max_length=64, return_tensors="pt")["input_ids"]
     expected = torch.nn.functional.normalize(model.text_model(tokens).pooler_output)[0].numpy()
     assert exact.reader.encoder.vectors(["Blue Jay", LONG_LABEL])[0] @ expected > 0.9999
+
+
+@given(st.text(max_size=12) | st.lists(st.sampled_from(WORDS), max_size=12).map("".join))
+@settings(max_examples=500)
+def test_the_pruned_tokenizer_gives_the_reference_tokens(exact, reference, text):
+    lowered = normalizers.Sequence([normalizers.NFC(), normalizers.Lowercase()]).normalize_str(text)
+    expected = reference[1].tokenizer(lowered, padding="max_length", max_length=64)["input_ids"]
+    assert exact.reader.encoder.tokens(text).tolist() == expected
 
 
 def test_all_of_a_long_description_is_used(api, exact):

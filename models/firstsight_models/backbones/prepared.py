@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from tokenizers import Tokenizer
 
 from firstsight.bundle import checksum
 from firstsight.manifest import TOKENIZER, Backbone, Precision, Record, TextEncoder, graph_file, reference_file
@@ -64,7 +65,7 @@ class Prepared:
 
     def phrase_encoder(self) -> PhraseEncoder:
         session = Session(self.files[graph_file("text", self.precision("text"))])
-        return PhraseEncoder(self.encoders.text, self.files[TOKENIZER], session)
+        return PhraseEncoder(self.encoders.text, Tokenizer.from_file(str(self.files[TOKENIZER])), session)
 
     def checked_on(self, photos: Sequence[Path]) -> "Prepared":
         """This backbone with only the int8 graphs that hold: on some of `photos`, and on the reference phrases."""
@@ -142,7 +143,9 @@ def _write(folder: Path, name: str, weights: Path | None) -> Encoders:
         backbone, text = timm_models.write(folder, name, weights)
     _store_references(folder, "backbone", sample_pixels(CHECK[:REFERENCES], backbone.for_photos()))
     if (folder / graph_file("text", "int8")).exists():
-        encoder = PhraseEncoder(text, folder / TOKENIZER, Session(folder / graph_file("text")))
+        encoder = PhraseEncoder(
+            text, Tokenizer.from_file(str(folder / TOKENIZER)), Session(folder / graph_file("text"))
+        )
         _store_references(folder, "text", [encoder.tokens(phrase) for phrase in CHECK_PHRASES])
     return Encoders(backbone=backbone, text=text)
 

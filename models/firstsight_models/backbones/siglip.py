@@ -13,6 +13,7 @@ from firstsight.manifest import TOKENIZER, Backbone, Preprocessing, TextEncoder,
 from firstsight.runtime import Floats, Session
 from firstsight_models.backbones.hub import download
 from firstsight_models.backbones.merging import Tokens
+from firstsight_models.backbones.pruning import pruned
 from firstsight_models.backbones.transformer import HEADS, LAYERS, Blockwise, Probed, Smoothed, Transformer
 from firstsight_models.data.samples import calibration_pixels
 
@@ -125,4 +126,4 @@ def _write_tokenizer(folder: Path) -> None:
     tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), normalizers.Lowercase(), tokenizer.normalizer])
     tokenizer.no_truncation()
     tokenizer.enable_padding(length=TOKENS, pad_id=tokenizer.token_to_id("<pad>"), pad_token="<pad>")
-    tokenizer.save(str(folder / TOKENIZER), pretty=False)
+    (folder / TOKENIZER).write_text(pruned(tokenizer), encoding="utf-8")
