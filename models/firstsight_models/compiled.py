@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from firstsight.gaussian import discriminant
 from firstsight.runtime import Floats, Session
 from firstsight_models.data.seen import Inputs
 from firstsight_models.graph import Graph, Shape
@@ -70,4 +71,5 @@ class Compiled:
         return described["row"], described["bias"]
 
     def seen_rows(self, descriptions: Sequence[Inputs]) -> tuple[Floats, Floats]:
-        return self._model.seen or self.rows(descriptions)
+        seen = self._model.seen
+        return discriminant(seen.observed, seen.precision) if seen else self.rows(descriptions)

@@ -4,16 +4,17 @@ Example photos refine a class from its prototype, and a photo far from all proto
 method supplies them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from firstsight.gaussian import discriminant, refine, unit
 from firstsight.manifest import Kind
 from firstsight.runtime import Floats, Session
-from firstsight_models.compiled import describe_all, describe_graph
+from firstsight_models.compiled import Compiled, describe_all, describe_graph
 from firstsight_models.data.seen import Inputs, Seen
 from firstsight_models.graph import Graph
+from firstsight_models.methods.base import Means, Model
 from firstsight_models.methods.gaussian import FittedGaussian, Gaussian
 from firstsight_models.subsets import restricted, subset_index, subsets
 from firstsight_models.tuning import Tuned
@@ -25,7 +26,7 @@ MOST_WORTH = 10.0
 
 class Prototypes:
     def __init__(self, data: Seen, folds: Sequence[Fold], tuned: Tuned, nothing: Inputs) -> None:
-        """`tuned` is the outcome of tuning `gaussian` on these folds."""
+        """`tuned` is the outcome of tuning `gaussian` on these folds, without `root`."""
         self._kinds, self._settings = data.kinds, tuned.settings
         self._gaussian = FittedGaussian(Gaussian(data), tuned.settings)
         self.precision = self._gaussian.precision
@@ -50,21 +51,30 @@ class Prototypes:
         """
         return max(_lowest(self._nearest), min(enough, _lowest(self._nearest[self._is_seen])))
 
-    def steadied(self, learned: Mapping[str, Floats], data: Seen) -> dict[str, Floats]:
-        """`gaussian`'s seen classes, where one with far fewer photos than the rest counts them as examples.
+    def seen_arrays(self, data: Seen, model: Model, tuned: Tuned) -> dict[str, Floats]:
+        """What a bundle keeps of the seen classes, for a model that was tuned so.
 
-        The mean of a photo or two is so far from the true one that its class would hardly ever win.
+        A scarce class counts its photos as examples on top of its description. The mean of a photo or two is so far
+        from the true one that its class would hardly ever win.
         """
-        scarce = data.counts <= min(np.median(data.counts) / 2, MOST_WORTH)
-        photos, worth = data.counts[scarce].astype(np.float32), self._worths[-1]
-        means = refine((data.means - self._gaussian.errors)[scarce], worth, data.means[scarce], photos)
-        rows, biases = (self.example_weight * part for part in discriminant(means, self.precision))
-        left = self.allowances[-1] * worth / (worth + photos)
-        arrays: dict[str, Floats] = {name: np.array(array, np.float32) for name, array in learned.items()}
-        steady = {"row": rows, "bias": biases + left, "prototype": means, "worth": worth + photos, "allowance": left}
-        for name, values in steady.items():
-            arrays[name][scarce] = values
-        return arrays
+        photos, worth = data.counts.astype(np.float32), np.float32(self._worths[-1]) * data.scarce
+
+        def steadied(means: Means) -> Floats:
+            return refine(means.expected, worth, means.observed, photos)
+
+        if seen := model.seen:
+            rows, biases = discriminant(steadied(seen), seen.precision)
+            left = tuned.unseen_biases[-1] / tuned.temperature * worth / (worth + photos)
+        else:
+            rows, biases = Compiled(model, data.pool.shape[1]).rows(data.descriptions)
+            left = np.zeros(len(rows))
+        return {
+            "row": rows / tuned.temperature,
+            "bias": biases / tuned.temperature + left,
+            "prototype": steadied(self._gaussian.means),
+            "worth": worth + photos,
+            "allowance": self.allowances[-1] * worth / (worth + photos),
+        }
 
     def expected(self, data: Seen, unseen: Sequence[Inputs]) -> tuple[Floats, ...]:
         """As learned from `data`: the precision, then the prototypes, worths and allowances of it and `unseen`."""

@@ -21,10 +21,10 @@ from firstsight.runtime import Floats
 from firstsight.terminal import say, track
 from firstsight_models.adaptation import adapt, narrowed
 from firstsight_models.backbones.prepared import Prepared
-from firstsight_models.compiled import Compiled, describe_graph, query_graph
+from firstsight_models.compiled import describe_graph, query_graph
 from firstsight_models.curves import Curve
 from firstsight_models.data.pool import Pool
-from firstsight_models.data.seen import Inputs, Seen, Unlabelled
+from firstsight_models.data.seen import FEWEST_CLASSES, Inputs, Seen, Unlabelled
 from firstsight_models.data.training_set import TrainingSet
 from firstsight_models.data.vocabulary import ancestors, attribute_space
 from firstsight_models.export import UNTRAINED, write_bundle
@@ -37,7 +37,6 @@ from firstsight_models.subsets import subset_index
 from firstsight_models.tuning import Tuned, Tuner, described_by_phrases
 from firstsight_models.validation import Fold, make_folds
 
-FEWEST_CLASSES = 3
 LISTED_NAMES = 10
 PICTURE_SIZE = 64
 
@@ -122,27 +121,33 @@ class Training:
         self, data: Seen, folds: Sequence[Fold], curves: Mapping[str, Curve] = {}
     ) -> tuple[Model, Manifest, dict[str, bytes]]:
         """`curves` are those of whatever was trained beforehand."""
-        nothing = self._reader.absent_inputs()
         if is_gaussian := self._method is Gaussian:
             tuned = self._tune(data, folds)
-            prototypes = Prototypes(data, folds, tuned, nothing)
+            prototypes = self._prototypes(data, folds, tuned)
         else:
-            plain = Tuner(Gaussian, folds, nothing, False).tune(asdict(Gaussian.Settings()))
-            prototypes = Prototypes(data, folds, plain, nothing)
+            prototypes = self._prototypes(data, folds)
             data = narrowed(data, prototypes)
             tuned = self._tune(data, [replace(fold, train=narrowed(fold.train, prototypes)) for fold in folds])
-        model = self._method(data).fit(tuned.settings)
-        manifest, learned = self._manifest(tuned, prototypes), _seen_arrays(data, model, tuned)
+        model, manifest = self._method(data).fit(tuned.settings), self._manifest(tuned, prototypes)
         if is_gaussian and data.unlabelled:
             manifest, learned = adapt(data, folds, prototypes, manifest, [each.name for each in self._unseen])
-        elif is_gaussian:
-            learned = prototypes.steadied(learned, data)
+        else:
+            learned = prototypes.seen_arrays(data, model, tuned)
         all_curves = json.dumps({**tuned.curves, **curves, **model.curves}, default=asdict).encode()
         return model, manifest, self._files(data, model, tuned, prototypes, learned) | {CURVES: all_curves}
 
+    def _prototypes(self, data: Seen, folds: Sequence[Fold], tuned: Tuned | None = None) -> Prototypes:
+        """`tuned` is that of `gaussian`, if it is the method."""
+        nothing = self._reader.absent_inputs()
+        if not tuned or tuned.settings.root:
+            plain = replace(tuned.settings, root=False) if tuned else Gaussian.Settings()
+            tuned = Tuner(Gaussian, folds, nothing, bool(tuned and tuned.phrase_weight)).tune(asdict(plain))
+        return Prototypes(data, folds, tuned, nothing)
+
     def _tune(self, data: Seen, folds: Sequence[Fold]) -> Tuned:
         tuner = Tuner(self._method, folds, self._reader.absent_inputs(), self._wants_phrases(data))
-        tuned = tuner.tune(self._recipe.settings)
+        adapting = {"root": False} if self._method is Gaussian and data.unlabelled else {}
+        tuned = tuner.tune({**self._recipe.settings, **adapting})
         outcome = tuned.outcome
         say(f"On held-out seen classes: ZSL {outcome.zsl:.1f}, H {outcome.harmonic:.1f}, with {tuned.settings}.")
         return tuned
@@ -158,6 +163,8 @@ class Training:
             raise InvalidError(f"{name} needs --unlabelled photos, and unseen classes that the table describes.")
         if self._unlabelled and not needs.unlabelled and self._method is not Gaussian:
             raise InvalidError(f"{name} does not learn from --unlabelled photos. Use gaussian or vaegan-d2.")
+        if self._unlabelled and self._recipe.settings.get("root"):
+            raise InvalidError("--unlabelled works on the features as they are. Leave out --set root=true.")
         if self._recipe.imagine and not self._method.generates:
             raise InvalidError(f"{name} generates nothing to show. Leave out --imagine, or use vaegan or the like.")
 
@@ -271,17 +278,6 @@ def _without_strange_attributes(classes: Sequence[Description], space: Attribute
     say(f"No class with photos has these attributes, so they are left out: {', '.join(sorted(strange))}.")
     kept = [{name: value for name, value in (each.attributes or {}).items() if name not in strange} for each in classes]
     return [each.model_copy(update={"attributes": own or None}) for each, own in zip(classes, kept, strict=True)]
-
-
-def _seen_arrays(data: Seen, model: Model, tuned: Tuned) -> dict[str, Floats]:
-    rows, biases = Compiled(model, data.pool.shape[1]).seen_rows(data.descriptions)
-    return {
-        "row": rows / tuned.temperature,
-        "bias": biases / tuned.temperature,
-        "prototype": data.means,
-        "worth": data.counts.astype(np.float32),
-        "allowance": np.zeros(len(rows)),
-    }
 
 
 def _some(classes: Sequence[Description]) -> str:

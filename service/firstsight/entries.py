@@ -59,3 +59,8 @@ class Entry:
         """The mean of those photos, of which there must be one."""
         trained = self.vectors.prototype * self.vectors.worth if self.seen else 0
         return np.asarray(sum(self.examples.values(), trained) / self.photos, np.float32)
+
+    @cached_property
+    def phrase_fit(self) -> float:
+        """The mean cosine of those photos with the class's best phrase."""
+        return float(np.max(self.vectors.phrases @ self.photo_mean)) if len(self.vectors.phrases) else 0.0

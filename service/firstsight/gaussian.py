@@ -34,7 +34,7 @@ class Regression:
         """`gram` is (classes, classes) and `means` is (classes, width)."""
         inverse = np.linalg.inv(gram.astype(np.float64) + ridge * np.eye(len(gram)))
         centre = means.mean(axis=0)
-        return cls(centre, (inverse @ (means - centre)).astype(np.float32), inverse)
+        return cls(centre, inverse.astype(np.float32) @ (means - centre).astype(np.float32), inverse)
 
     @property
     def variances(self) -> Floats:

@@ -17,6 +17,8 @@ Inputs = dict[str, Floats]
 """One class's description, as `DescriptionReader.inputs` gives it."""
 
 CHUNK = 4096
+FEWEST_CLASSES = 3
+FEW_PHOTOS = 10
 
 
 @dataclass(frozen=True)
@@ -43,16 +45,18 @@ class Seen:
     unlabelled: Unlabelled | None = None
     painted: Callable[[Graph], str] | None = None
     """For a method that generates pictures: the nodes that give the features of one class's."""
+    transform: Callable[[Floats], Floats] = np.asarray
+    """Applied to features as they are read."""
 
     @property
     def features(self) -> Floats:
         """(photos, width)"""
-        return self.pool[self.rows]
+        return self.transform(self.pool[self.rows])
 
     def chunks(self) -> Iterator[tuple[Floats, Indices]]:
         """Features and labels, a few thousand photos at a time."""
         for start in range(0, len(self.rows), CHUNK):
-            yield self.pool[self.rows[start : start + CHUNK]], self.labels[start : start + CHUNK]
+            yield self.transform(self.pool[self.rows[start : start + CHUNK]]), self.labels[start : start + CHUNK]
 
     def stacked(self, name: str) -> Floats:
         """One input of every class: (classes, ...)."""
@@ -69,7 +73,13 @@ class Seen:
     @cached_property
     def means(self) -> Floats:
         """(classes, width)"""
-        return np.stack([self.pool[self.rows[self.labels == label]].mean(axis=0) for label in range(len(self.counts))])
+        groups = (self.pool[self.rows[self.labels == label]] for label in range(len(self.counts)))
+        return np.stack([self.transform(group).mean(axis=0) for group in groups])
+
+    @cached_property
+    def scarce(self) -> NDArray[np.bool_]:
+        """Which classes have few photos, and far fewer than the others."""
+        return np.asarray(self.counts <= min(np.median(self.counts) / 2, FEW_PHOTOS))
 
     @cached_property
     def covariance(self) -> Floats:
@@ -93,6 +103,10 @@ class Seen:
         within = self.covariance * max(len(self.rows) - len(self.counts), 1)
         values, vectors = np.linalg.eigh(within + self.sums.T @ (self.means - self.centre))
         return np.maximum(values[::-1], 0), vectors[:, ::-1].astype(np.float32, order="C")
+
+    def with_features(self, features: Floats) -> "Seen":
+        """The same photos as other vectors, row for row."""
+        return replace(self, pool=features, rows=np.arange(len(features)))
 
     def part(self, photos: NDArray[np.bool_], classes: NDArray[np.bool_]) -> "Seen":
         """The chosen photos of the chosen classes, renumbered."""

@@ -1,7 +1,6 @@
 """The training data as the networks take it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -36,15 +35,11 @@ class Lessons(nn.Module):
         self._axes = (axes * scales / np.mean(variances * scales**2) ** 0.5).astype(np.float32)
         self.width, self.description_width = self._axes.shape[1], self._semantics.vectors.shape[1]
 
-        order = np.argsort(data.labels, kind="stable")
-        self.photos = Grouped(
-            torch.cat([tensor(self.project(chunk)) for chunk, _ in data.chunks()])[order], data.counts
-        )
+        self.photos = Grouped(self.projected(data)[np.argsort(data.labels, kind="stable")], data.counts)
         self.descriptions = nn.Buffer(self.described(data.descriptions))
 
-    def labelled(self, samples: Tensor) -> Seen:
-        """The training data, with `samples` in the place of `photos`, row for row."""
-        return replace(self.data, pool=samples.numpy(), rows=np.arange(len(samples)), labels=np.sort(self.data.labels))
+    def projected(self, data: Seen) -> Tensor:
+        return torch.cat([tensor(self.project(chunk)) for chunk, _ in data.chunks()])
 
     def project(self, features: Floats) -> Floats:
         return np.asarray((features - self.data.centre) @ self._axes)

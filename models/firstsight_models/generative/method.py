@@ -10,24 +10,21 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Annotated, Any, ClassVar
 
-import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from firstsight.gaussian import discriminant, refine, shrunk_precision
+from firstsight.gaussian import shrunk_precision
 from firstsight.manifest import Kind
 from firstsight_models.compiled import run_on
 from firstsight_models.curves import Curve
-from firstsight_models.data.seen import Seen
+from firstsight_models.data.seen import FEWEST_CLASSES, Seen
 from firstsight_models.generative.learner import teach
 from firstsight_models.generative.lessons import Lessons
 from firstsight_models.generative.sampler import Sampler
 from firstsight_models.graph import Graph
-from firstsight_models.methods.base import Method, Model, Search
+from firstsight_models.methods.base import Means, Method, Model, Search
 from firstsight_models.methods.semantics import WORDS_AND_ATTRIBUTES
 
-# A seen class's generated mean counts as this many photos, which matters when it has only a few.
-GENERATED_WORTH = 2.0
 # What every paper's preset has: whole features, as they are.
 AS_PUBLISHED = {"components": 2048, "whitening": 0.0, "blur": 0.0}
 
@@ -85,16 +82,18 @@ class Generative(Method):
         def query(graph: Graph, features: str) -> str:
             return learner.query(graph, learner.lessons.projection(graph, features))
 
-        counts = real.counts.astype(np.float32)
-        means = refine(run_on(real.descriptions, mean), np.full_like(counts, GENERATED_WORTH), real.means, counts)
-        return Model(describe, query, discriminant(means, precision), {"loss": loss}, samples=learner.generated)
+        seen = Means(real.means, run_on(real.descriptions, mean), precision)
+        return Model(describe, query, seen, {"loss": loss}, samples=learner.generated)
 
     def real_samples(self, learner: Sampler) -> Seen:
         """The training photos, as samples like the generated ones."""
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self._data.seed)
-            return learner.lessons.labelled(learner.encoded(learner.lessons.photos.items))
+            return self._data.with_features(learner.encoded(learner.lessons.projected(self._data)).numpy())
 
     def _teach(self, settings: GenerativeSettings) -> tuple[Sampler, Curve]:
-        lessons = Lessons(self._data, settings.components, settings.whitening)
+        """Networks would learn a scarce class's photos by heart, and lose what its description says."""
+        data, ample = self._data, ~self._data.scarce
+        taught = data.part(ample[data.labels], ample) if FEWEST_CLASSES <= ample.sum() < len(ample) else data
+        lessons = Lessons(taught, settings.components, settings.whitening)
         return teach(lambda: self.Networks(lessons, settings), self._data.seed)

@@ -13,6 +13,16 @@ from firstsight_models.graph import Graph
 
 
 @dataclass(frozen=True)
+class Means:
+    """The seen classes as Gaussians over queries."""
+
+    observed: Floats
+    expected: Floats
+    """From descriptions. That of a scarce class owes nothing to its own photos."""
+    precision: Floats
+
+
+@dataclass(frozen=True)
 class Model:
     """A fitted method, as the nodes that it adds to a bundle's graphs. Validation runs these very nodes."""
 
@@ -20,8 +30,8 @@ class Model:
     """From the inputs of one class to its row (query width) and its bias (a scalar)."""
     query: Callable[[Graph, str], str] | None = None
     """From features (batch, width) to queries (batch, query width). None leaves them as they are."""
-    seen: tuple[Floats, Floats] | None = None
-    """The seen classes' rows and biases, if they come from their photos rather than from `describe`."""
+    seen: Means | None = None
+    """If the seen classes' rows come from their photos rather than from `describe`."""
     curves: Mapping[str, Curve] = field(default_factory=dict)
     """How the fit went, such as its loss."""
     embedding: "Model | None" = None

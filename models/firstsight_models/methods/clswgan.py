@@ -36,7 +36,7 @@ class ClswganNetworks(Adversaries):
 
     def __init__(self, lessons: Lessons, settings: ClswganSettings) -> None:
         super().__init__(lessons, settings)
-        real = lessons.labelled(lessons.photos.items)
+        real = lessons.data.with_features(lessons.projected(lessons.data).numpy())
         weights, biases = fit_logistic(real, np.eye(len(real.counts)), one_of_all, RIDGE)
         self.weights, self.biases = nn.Buffer(tensor(weights)), nn.Buffer(tensor(biases))
 

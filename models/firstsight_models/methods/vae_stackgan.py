@@ -20,13 +20,13 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from firstsight.gaussian import Regression, discriminant, shrunk_precision
+from firstsight.gaussian import Regression, shrunk_precision
 from firstsight.manifest import Kind
 from firstsight_models.compiled import run_on
 from firstsight_models.data.seen import Seen
 from firstsight_models.generative.method import Presets
 from firstsight_models.graph import Graph
-from firstsight_models.methods.base import Method, Model, Needs, Search
+from firstsight_models.methods.base import Means, Method, Model, Needs, Search
 from firstsight_models.methods.semantics import WORDS
 
 
@@ -97,7 +97,7 @@ class VaeStackgan(Method):
             row = graph("MatMul", mean, precision)
             return row, graph("Mul", graph("MatMul", row, mean), -0.5)
 
-        return Model(describe, seen=discriminant(data.means, precision))
+        return Model(describe, seen=Means(data.means, data.means - regression.errors, precision))
 
     def _generated_mean(self, graph: Graph) -> str:
         assert self._data.painted

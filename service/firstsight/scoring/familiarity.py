@@ -8,7 +8,7 @@ from firstsight.entries import Entry
 from firstsight.gaussian import unit
 from firstsight.manifest import Calibration
 from firstsight.runtime import Floats
-from firstsight.scoring.phrase_term import PHRASE_PER_PHOTO_COSINE, phrase_fit
+from firstsight.scoring.phrase_term import PHRASE_PER_PHOTO_COSINE
 
 # How much it counts that a photo fits a class's phrases better or worse than the class's examples do.
 FIT_WEIGHT = 2.0
@@ -31,7 +31,7 @@ class Familiarity:
         pictured = [entry for entry in entries if entry.examples]
         self._pictured = np.flatnonzero([bool(entry.examples) for entry in entries])
         self._example_means = unit(np.array([entry.example_mean for entry in pictured]))
-        self._fits = np.array([phrase_fit(entry) for entry in pictured])
+        self._fits = np.array([entry.phrase_fit for entry in pictured])
 
     def __call__(self, features: Floats, best_phrases: Floats | None, chance: float) -> Floats:
         """`chance` is the `chance_cosine` of all the candidates."""

@@ -25,12 +25,6 @@ def trust(cosines: Floats) -> Floats:
     return np.clip((cosines - MEANINGLESS) / (MEANINGFUL - MEANINGLESS), 0, 1)
 
 
-def phrase_fit(entry: Entry) -> float:
-    """The mean cosine of a class's photos with its best phrase."""
-    phrases = entry.vectors.phrases
-    return float(np.max(phrases @ entry.photo_mean)) if len(phrases) else 0.0
-
-
 class PhraseTerm:
     """Taking the best phrase, not the mean, lets a poor phrase or a name such as SKU-1037 do no harm."""
 
@@ -44,7 +38,7 @@ class PhraseTerm:
         self._pictured = np.flatnonzero([entry.photos for entry in entries])
         pictured = [entry for entry in entries if entry.photos]
         means = np.array([entry.photo_mean for entry in pictured], np.float32).reshape(-1, self._phrases.shape[1])
-        fit = np.array([phrase_fit(entry) for entry in pictured])
+        fit = np.array([entry.phrase_fit for entry in pictured])
         noise = MEAN_NOISE / np.array([entry.photos for entry in pictured])
         self._stand_ins = PHRASE_PER_PHOTO_COSINE * unit(means)
         self._offsets = np.interp(trust(fit), (0, 1), STAND_IN_PEAKS) + PHRASE_PER_PHOTO_COSINE * (noise - 1)
