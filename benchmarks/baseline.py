@@ -1,6 +1,6 @@
-"""The server that firstsight is measured against: FastAPI and PyTorch, with cached class vectors and batches of 8.
+"""The servers that firstsight is measured against: FastAPI and PyTorch, with batches of up to 8.
 
-Usage: python -m benchmarks.baseline siglip2|resnet101 PORT CLASSES.json [WEIGHTS]
+Usage: python -m benchmarks.baseline siglip2|pipeline|resnet101 CLASSES.json [WEIGHTS] --port PORT
 """
 
 import asyncio
@@ -17,14 +17,14 @@ from PIL import Image
 from torch.nn.functional import normalize
 
 BATCH = 8
+SOURCE = "google/siglip2-base-patch16-224"
 
 
 def siglip2(names):
-    """In bf16, which is PyTorch's fastest form that loses no accuracy."""
+    """With cached class vectors, and in bf16, which is PyTorch's fastest form that loses no accuracy."""
     from transformers import AutoModel, AutoProcessor
 
-    source = "google/siglip2-base-patch16-224"
-    model, processor = AutoModel.from_pretrained(source, dtype=torch.bfloat16), AutoProcessor.from_pretrained(source)
+    model, processor = AutoModel.from_pretrained(SOURCE, dtype=torch.bfloat16), AutoProcessor.from_pretrained(SOURCE)
     tokens = processor(text=[name.lower() for name in names], padding="max_length", max_length=64, return_tensors="pt")
     with torch.inference_mode():
         labels = normalize(model.text_model(tokens["input_ids"]).pooler_output.float()) * model.logit_scale.exp()
@@ -32,7 +32,20 @@ def siglip2(names):
     def prepare(image):
         return processor(images=image, return_tensors="pt")["pixel_values"][0].bfloat16()
 
-    return prepare, lambda batch: normalize(model.vision_model(batch).pooler_output.float()) @ labels.T
+    return prepare, lambda images: normalize(model.vision_model(torch.stack(images)).pooler_output.float()) @ labels.T
+
+
+def pipeline(names):
+    """The transformers pipeline as it comes, which encodes the names for every photo."""
+    import transformers
+
+    classify = transformers.pipeline("zero-shot-image-classification", SOURCE)
+
+    def scores(image):
+        found = {each["label"]: each["score"] for each in classify(image, candidate_labels=names)}
+        return [found[name] for name in names]
+
+    return lambda image: image, lambda images: torch.tensor(list(map(scores, images))).log()
 
 
 def resnet101(names, weights):
@@ -42,7 +55,7 @@ def resnet101(names, weights):
     model = timm.create_model("resnet101", True, num_classes=0, pretrained_cfg_overlay={"file": weights}).eval()
     labels = torch.randn(len(names), model.num_features)
     prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-    return prepare, lambda batch: normalize(model(batch)) @ labels.T
+    return prepare, lambda images: normalize(model(torch.stack(images))) @ labels.T
 
 
 def create_app(names, prepare, logits):
@@ -50,7 +63,7 @@ def create_app(names, prepare, logits):
 
     @torch.inference_mode()
     def score(images):
-        return logits(torch.stack(images)).softmax(dim=1).topk(min(5, len(names)))
+        return logits(images).softmax(dim=1).topk(min(5, len(names)))
 
     async def run_batches():
         while True:
@@ -83,7 +96,7 @@ def create_app(names, prepare, logits):
 
 
 if __name__ == "__main__":
-    backbone, port, classes, *weights = sys.argv[1:]
+    backbone, classes, *weights, _, port = sys.argv[1:]
     names = json.loads(Path(classes).read_text())
-    model = {"siglip2": siglip2, "resnet101": resnet101}[backbone](names, *weights)
+    model = {"siglip2": siglip2, "pipeline": pipeline, "resnet101": resnet101}[backbone](names, *weights)
     uvicorn.run(create_app(names, *model), host="127.0.0.1", port=int(port), log_level="warning")

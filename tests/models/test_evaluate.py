@@ -9,6 +9,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from firstsight.answers import Answer, Prediction
 from firstsight_models.evaluation.answering import Answering
+from firstsight_models.evaluation.robustness import gaussian, salt_and_pepper
 from firstsight_models.evaluation.verdicts import Verdict
 from firstsight_models.metrics import mean_class_accuracy
 from tests import toy
@@ -55,6 +56,25 @@ def test_a_server_and_its_bundle_get_the_same_figures(trained_bundle, trained_se
     served, local = evaluate(tmp_path, "--url", trained_server.url), evaluate(tmp_path, "--bundle", trained_bundle)
     assert served == local
     assert (served["photos"], served["skipped"]) == (108, 1)
+
+
+def test_noise_has_its_stated_strength():
+    grey, random = np.full((300, 300, 3), 128, np.uint8), np.random.default_rng(0)
+    assert np.var(gaussian(grey, 0.02, random) / 255) == pytest.approx(0.02, rel=0.03)
+    colours, counts = np.unique(salt_and_pepper(grey, 0.2, random).reshape(-1, 3), axis=0, return_counts=True)
+    assert colours.tolist() == [[0] * 3, [128] * 3, [255] * 3]
+    assert counts / 300**2 == pytest.approx([0.1, 0.8, 0.1], abs=0.005)
+
+
+def test_a_server_and_its_bundle_lose_the_same_accuracy_to_noise(trained_bundle, trained_server, tmp_path):
+    toy.write_photos(tmp_path, {each.name: toy.colour_of(each) for each in toy.shades(36)}, 1, seed=2)
+    served, local = (
+        evaluate(tmp_path, *source, "--robustness")["robustness"]
+        for source in (["--url", trained_server.url], ["--bundle", trained_bundle])
+    )
+    assert served == local
+    assert [row["noise"] for row in served] == ["none", *["gaussian"] * 4, *["salt-and-pepper"] * 4]
+    assert served[0]["accuracy"] > served[-1]["accuracy"]
 
 
 def test_stored_thresholds_reach_the_wanted_accuracy(api, toy_server, tmp_path):

@@ -1,0 +1,110 @@
+"""The servers of the race: how each is started, and how it is asked for a photo's label."""
+
+import json
+import subprocess
+import sys
+import venv
+from base64 import b64encode
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+
+from firstsight_models.cache import cache_folder
+from tests.processes import FIRSTSIGHT, firstsight
+from tests.resnet101 import write_stand_in_weights
+
+NO_TELEMETRY = {"DO_NOT_TRACK": "1", "INFINITY_ANONYMOUS_USAGE_STATS": "0", "HF_HUB_DISABLE_TELEMETRY": "1"}
+INFINITY = "infinity-emb[torch,server,vision]==0.0.78"
+# Infinity cannot load SigLIP 2. This has the same layers and sizes.
+SIGLIP = "google/siglip-base-patch16-224"
+
+
+@dataclass(frozen=True)
+class Grounds:
+    data: Path
+    names: Sequence[str]
+    work: Path
+
+    @cached_property
+    def names_file(self):
+        (self.work / "names.json").write_text(json.dumps(self.names))
+        return self.work / "names.json"
+
+    @cached_property
+    def resnet_weights(self):
+        return write_stand_in_weights(self.work / "resnet101.safetensors")
+
+
+def classify(http, content):
+    reply = http.post("/v1/classify", files={"image": ("photo.jpg", content)}).raise_for_status()
+    return reply.json()["results"][0]["predictions"][0]["label"]
+
+
+@dataclass(frozen=True)
+class Entrant:
+    command: Sequence[object]
+    """All but `--port`."""
+    prepare: Callable = lambda _: classify
+    """Given a client for the running server, it returns what gets a label from a client and a photo."""
+    ready: str = "/readyz"
+    is_accurate: bool = True
+    """Stand-in weights are good for speed alone."""
+
+
+def ours(grounds, backbone):
+    bundle = grounds.work / backbone
+    if backbone == "siglip2":
+        firstsight("export", "--out", bundle)
+    else:
+        weights = grounds.resnet_weights
+        firstsight("train", grounds.data / "train", "--backbone", backbone, "--weights", weights, "--out", bundle)
+
+    def register(http):
+        http.post("/v1/classes", json=grounds.names).raise_for_status()
+        return classify
+
+    command = [*FIRSTSIGHT, "serve", "--bundle", bundle, "--database", bundle.with_suffix(".db")]
+    return Entrant(command, register, is_accurate=backbone == "siglip2")
+
+
+def pytorch(grounds, model):
+    weights = [grounds.resnet_weights] if model == "resnet101" else []
+    command = [sys.executable, "-m", "benchmarks.baseline", model, grounds.names_file, *weights]
+    return Entrant(command, is_accurate=not weights)
+
+
+def infinity(grounds):
+    """It gives only vectors, so the client keeps those of the names and picks the nearest."""
+    home = cache_folder() / "infinity"
+    if not (home / "bin/infinity_emb").exists():
+        venv.create(home, with_pip=True)
+        subprocess.run([home / "bin/pip", "install", "--quiet", INFINITY], check=True)
+
+    def embed(http, inputs, modality):
+        reply = http.post("/embeddings", json={"model": SIGLIP, "input": inputs, "modality": modality})
+        return np.array([each["embedding"] for each in reply.raise_for_status().json()["data"]])
+
+    def prepare(http):
+        names = embed(http, [name.lower() for name in grounds.names], "text")
+
+        def label(http, content):
+            [photo] = embed(http, [f"data:image/jpeg;base64,{b64encode(content).decode()}"], "image")
+            return grounds.names[np.argmax(names @ photo)]
+
+        return label
+
+    options = ["--model-id", SIGLIP, "--host", "127.0.0.1", "--device", "cpu", "--engine", "torch"]
+    return Entrant([home / "bin/infinity_emb", "v2", *options, "--no-bettertransformer"], prepare, "/health")
+
+
+ENTRANTS = {
+    "firstsight": partial(ours, backbone="siglip2"),
+    "baseline": partial(pytorch, model="siglip2"),
+    "pipeline": partial(pytorch, model="pipeline"),
+    "infinity": infinity,
+    "firstsight-resnet101": partial(ours, backbone="resnet101"),
+    "baseline-resnet101": partial(pytorch, model="resnet101"),
+}
