@@ -33,15 +33,18 @@ class Tokens:
     def merged(self, kept: int, attention: str) -> "Tokens":
         """`kept` tokens. Those that cost least to join to a more important one go, each to its cheapest survivor."""
         graph, sizes = self.graph, self.sizes or self.graph("Identity", np.ones((1, self.count, 1)))
-        shares = graph("Div", sizes, graph("ReduceSum", sizes))
-        importance = graph("Add", graph("ReduceMean", attention, [-1]), graph("Mul", shares, LEAST_IMPORTANCE))
+        area = graph("Div", sizes, graph("ReduceSum", sizes))
+        importance = graph("Add", graph("ReduceMean", attention, [-1]), graph("Mul", area, LEAST_IMPORTANCE))
         costs = self._joining_costs(importance)
         upwards = graph("Where", graph("Less", importance, self._t(importance)), costs, NEVER)
         survivors = graph.several(2, "TopK", graph("ReduceMin", upwards, [0, 2], keepdims=0), [kept])[1]
         choices = graph("Hardmax", graph("Neg", graph("Gather", costs, survivors, axis=2)))
         members = self._t(graph("Mul", choices, sizes))
         totals = graph("ReduceSum", members, [-1])
-        return Tokens(graph, graph("MatMul", graph("Div", members, totals), self.values), kept, totals)
+        shares = graph("Div", members, totals)
+        # An average is shorter than its members, which would count it for less.
+        lengths = graph("MatMul", shares, graph("ReduceL2", self.values, [-1]))
+        return Tokens(graph, graph("Mul", graph.unit(graph("MatMul", shares, self.values)), lengths), kept, totals)
 
     def _joining_costs(self, importance: str) -> str:
         """Ward's, for each pair. The diagonal is far below the rest, so that a survivor always chooses itself."""

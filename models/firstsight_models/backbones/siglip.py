@@ -22,9 +22,9 @@ WIDTH = 768
 SIZE = 224
 PATCH = 16
 TOKENS = 64
-# How many of a photo's 196 tokens go into these layers of the int8 graph. Layer 5 turns a few plain patches into
-# tokens that gather the whole photo, so merging any sooner costs several times as much accuracy.
-KEPT = {6: 152, 8: 112, 10: 80}
+# How many of a photo's 196 tokens go on to these layers' MLPs in the int8 graph. Layer 5 turns a few plain patches into
+# tokens that gather the whole photo, and merging near it or before it costs several times as much accuracy.
+KEPT = {7: 144, 9: 96}
 
 BACKBONE = Backbone(
     name="siglip2",
@@ -67,20 +67,21 @@ def _image_graph(model: Transformer, kept: Mapping[int, int] | None = None) -> b
     grid, batch = SIZE // PATCH, 1 if kept else "batch"
     pixels = graph.input("pixels", [batch, SIZE, SIZE, 3], np.uint8)
     tiles = graph("Transpose", graph("Reshape", pixels, [-1, grid, PATCH, grid, PATCH * 3]), perm=[0, 1, 3, 2, 4])
-    patches = graph("Cast", graph("Reshape", tiles, [-1, grid * grid, PATCH * PATCH * 3]), to=1)
+    patches = graph("Reshape", tiles, [-1, grid * grid, PATCH * PATCH * 3])
 
     # The scaling of pixels to [-1, 1] is folded into the patch embedding.
     embedding = weights["embeddings.patch_embedding.weight"].transpose(2, 3, 1, 0).reshape(-1, WIDTH)
     offsets = weights["embeddings.position_embedding.weight"] + weights["embeddings.patch_embedding.bias"]
-    tokens = Tokens(graph, model.exact(patches, embedding / 127.5, offsets - embedding.sum(axis=0)), grid * grid)
+    tokens = Tokens(graph, model.embedded(patches, embedding / 127.5, offsets - embedding.sum(axis=0)), grid * grid)
     for index in range(LAYERS):
+        tokens = replace(tokens, values=model.attended(tokens.values, index, tokens.attention_bias()))
         if kept and index in kept:
             tokens = tokens.merged(kept[index], _head_attention(model, tokens)[1])
-        tokens = replace(tokens, values=model.layer(tokens.values, index, tokens.attention_bias()))
+        tokens = replace(tokens, values=model.transformed(tokens.values, index))
 
     pooled = _pool(model, *_head_attention(model, tokens))
-    hidden = graph("FastGelu", model.exact(model.norm(pooled, "head.layernorm"), *model.parameters("head.mlp.fc1")))
-    features = graph("Add", pooled, model.exact(hidden, *model.parameters("head.mlp.fc2")))
+    hidden = graph("FastGelu", model.careful(model.norm(pooled, "head.layernorm"), *model.parameters("head.mlp.fc1")))
+    features = graph("Add", pooled, model.careful(hidden, *model.parameters("head.mlp.fc2")))
     graph.output("features", graph.unit(features), [batch, WIDTH])
     return graph.serialize()
 

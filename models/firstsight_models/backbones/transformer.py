@@ -17,6 +17,8 @@ BLOCK = 128
 GELU_ZERO = np.uint8(37)
 # A small layer whose errors all the later ones enlarge.
 MOST_SENSITIVE = "encoder.layers.0.out"
+PATCHES = "patches"
+GREY = np.uint8(128)
 
 
 @dataclass
@@ -29,12 +31,15 @@ class Transformer:
     def encode(self, tokens: str) -> str:
         """(batch, tokens, width) through every layer."""
         for index in range(LAYERS):
-            tokens = self.layer(tokens, index)
+            tokens = self.transformed(self.attended(tokens, index), index)
         return tokens
 
-    def layer(self, tokens: str, index: int, bias: str | None = None) -> str:
-        """`bias` is added to the attention logits: (1, 1, tokens, tokens)."""
-        tokens = self.graph("Add", tokens, self._attention(tokens, f"encoder.layers.{index}", bias))
+    def attended(self, tokens: str, index: int, bias: str | None = None) -> str:
+        """After a layer's first half. `bias` is added to the attention logits: (1, 1, tokens, tokens)."""
+        return self.graph("Add", tokens, self._attention(tokens, f"encoder.layers.{index}", bias))
+
+    def transformed(self, tokens: str, index: int) -> str:
+        """After its second half."""
         return self.graph("Add", tokens, self._mlp(tokens, f"encoder.layers.{index}"))
 
     def parameters(self, name: str) -> tuple[Floats, Floats]:
@@ -48,8 +53,16 @@ class Transformer:
     def exact(self, x: str, matrix: Floats, bias: Floats) -> str:
         return self.graph("Add", self.graph("MatMul", x, matrix), bias)
 
-    def linear(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
+    def embedded(self, patches: str, matrix: Floats, bias: Floats) -> str:
+        """The first layer, whose input is bytes."""
+        return self.exact(self.graph("Cast", patches, to=1), matrix, bias)
+
+    def careful(self, x: str, matrix: Floats, bias: Floats) -> str:
+        """A layer that must lose little, and has no calibration."""
         return self.exact(x, matrix, bias)
+
+    def linear(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
+        return self.careful(x, matrix, bias)
 
     def contraction(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
         """The MLP's second layer, whose input has the outliers."""
@@ -84,6 +97,9 @@ class Transformer:
 class Probed(Transformer):
     """fp32 that also outputs what `Smoothed` needs to know of each linear layer's input."""
 
+    def embedded(self, patches: str, matrix: Floats, bias: Floats) -> str:
+        return self.linear(self.graph("Cast", patches, to=1), matrix, bias, PATCHES)
+
     def linear(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
         self.graph.output(site, x, ["batch", "tokens", len(matrix)])
         return self.exact(x, matrix, bias)
@@ -95,7 +111,7 @@ class Probed(Transformer):
 class Blockwise(Transformer):
     """int8 with a scale for each block of each token: slower than `Smoothed`, but it needs no calibration."""
 
-    def linear(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
+    def careful(self, x: str, matrix: Floats, bias: Floats) -> str:
         inputs, outputs = matrix.shape
         levels, steps = round_nearest(matrix.T.reshape(outputs, -1, BLOCK))
         unsigned = (levels.astype(np.int16) + 128).astype(np.uint8)
@@ -122,9 +138,16 @@ class Smoothed(Blockwise):
         divisor = peaks**SMOOTHING / np.abs(matrix).max(axis=1) ** (1 - SMOOTHING)
         return self._divisors.setdefault(site, divisor / np.median(divisor))
 
+    def embedded(self, patches: str, matrix: Floats, bias: Floats) -> str:
+        """Pixels are exact as they are. Only the weights are rounded, for pixels' differences from mid-grey."""
+        inputs = self.samples[PATCHES].astype(np.float64) - GREY
+        levels, steps = round_for_inputs(matrix, inputs.T @ inputs)
+        product = self.graph("MatMulIntegerToFloat", patches, levels, 1.0, steps, GREY)
+        return self.graph("Add", product, bias + GREY * matrix.sum(axis=0))
+
     def linear(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
         if site == MOST_SENSITIVE:
-            return super().linear(x, matrix, bias, site)
+            return self.careful(x, matrix, bias)
         inputs = self.samples[site].astype(np.float64) / self._divisors[site]
         return self.graph("DynamicQuantizeMatMul", x, *round_for_inputs(matrix, inputs.T @ inputs), "", bias)
 
