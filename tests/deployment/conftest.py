@@ -5,8 +5,7 @@ import pytest
 from tests import toy
 from tests.deployment import slow
 from tests.deployment.cluster import cluster_of
-from tests.deployment.postgres import Postgres
-from tests.deployment.programs import unprivileged_folder
+from tests.deployment.postgres import running_postgres
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -17,10 +16,8 @@ def _linux():
 
 @pytest.fixture(scope="session")
 def postgres():
-    with unprivileged_folder() as folder:
-        server = Postgres(folder)
+    with running_postgres() as server:
         yield server
-        server.crash()
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

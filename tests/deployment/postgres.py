@@ -9,7 +9,7 @@ from uuid import uuid4
 
 import psycopg
 
-from tests.deployment.programs import eventually, find, free_port, start_unprivileged
+from tests.deployment.programs import eventually, find, free_port, start_unprivileged, unprivileged_folder
 
 PASSWORD = "correct-horse-battery"
 
@@ -78,6 +78,16 @@ class Postgres:
         assert self._process.poll() is None, (self._folder / "output").read_text()
         with suppress(psycopg.OperationalError), psycopg.connect(self.url("postgres")):
             return True
+
+
+@contextmanager
+def running_postgres():
+    with unprivileged_folder() as folder:
+        server = Postgres(folder)
+        try:
+            yield server
+        finally:
+            server.crash()
 
 
 def _signal(pids, number):
