@@ -31,7 +31,9 @@ from firstsight_models.methods.gaussian import Gaussian
 from firstsight_models.methods.logistic import fit_logistic, one_of_all
 from firstsight_models.metrics import harmonic_mean, mean_class_accuracy
 from firstsight_models.prototypes import Prototypes
-from firstsight_models.train import Recipe, Training
+from firstsight_models.recipe import Recipe
+from firstsight_models.syllabus import Syllabus
+from firstsight_models.train import Training
 from firstsight_models.tuning import Tuner
 from firstsight_models.validation import judge, make_folds
 
@@ -49,7 +51,7 @@ def trained(given, method, features=None):
     """A training on CUB, and the classifier that it makes."""
     features = features or given.features()
     recipe = Recipe(method, ["attributes", "parent"] if method == "kg-vae" else ["attributes"])
-    training = Training(given.prepared, given.classes, set(features), recipe, given.unlabelled)
+    training = Training(Syllabus(given.prepared, given.classes, set(features), recipe, given.unlabelled))
     with TemporaryDirectory() as folder:
         training.run(features, Path(folder, "bundle"))
         yield training, Classifier(Path(folder, "bundle"))
@@ -94,7 +96,7 @@ def live(data, methods):
     for name in methods or ("cada-vae", "kg-vae", "clswgan", "vaegan", "vaegan-d2"):
         given, method = transductive if name == "vaegan-d2" else inductive, find_method(name)
         with trained(given, name) as (training, classifier):
-            engine, whole = classifier.engine, training.data(given.features())
+            engine, whole = classifier.engine, training.syllabus.data(given.features())
             unseen = [each for each in given.classes if each.name not in given.seen]
             started = time.process_time()
             list(map(engine.encode, unseen))

@@ -75,12 +75,8 @@ def measure(bundle, database, photos):
             lambda: client.register(next(names)),
             lambda: client.add_examples("thing number 1", next(photos)),
         )
-        return (
-            f"{ready:.1f}",
-            f"{memory:,.0f}",
-            f"{rate:.1f}",
-            *(f"{1000 * seconds(each, 15):,.0f}" for each in actions),
-        )
+        times = [f"{1000 * seconds(action, 15):,.0f}" for action in actions]
+    return f"{ready:.1f}", f"{memory:,.0f}", f"{rate:.1f}", *times
 
 
 def upgrade(bundle, database, size, photos):

@@ -17,7 +17,9 @@ from firstsight.classes import Description
 from firstsight.gaussian import unit
 from firstsight_models.backbones.prepared import prepare_for_features
 from firstsight_models.methods import METHODS, find_method
-from firstsight_models.train import Recipe, Training
+from firstsight_models.recipe import Recipe
+from firstsight_models.syllabus import Syllabus
+from firstsight_models.train import Training
 
 SIZES = (100, 1000)
 PHOTOS, WIDTH, ATTRIBUTES = 20, 768, 100
@@ -38,7 +40,7 @@ def cpu_seconds(prepared, method, size):
     with TemporaryDirectory() as folder:
         os.environ["FIRSTSIGHT_CACHE"] = folder  # No checkpoint of an earlier run may shorten this one.
         started = time.process_time()
-        Training(prepared, classes, set(features), recipe, unlabelled).run(features, Path(folder, "bundle"))
+        Training(Syllabus(prepared, classes, set(features), recipe, unlabelled)).run(features, Path(folder, "bundle"))
         return time.process_time() - started
 
 

@@ -5,7 +5,9 @@ import pytest
 from hypothesis import settings
 
 from firstsight_models.data.labelled import Labelled, stack_features
-from firstsight_models.train import Recipe, Training
+from firstsight_models.recipe import Recipe
+from firstsight_models.syllabus import Syllabus
+from firstsight_models.train import Training
 from tests import toy
 from tests.api import Api
 from tests.processes import firstsight, serving
@@ -44,7 +46,7 @@ def train_toy(toy_backbone, tmp_path_factory):
     def train(classes=None, **recipe):
         out = tmp_path_factory.mktemp("trained") / "bundle"
         recipe = Recipe(**{"use": ["attributes"], **recipe})
-        Training(toy_backbone, classes or toy.shades(36), set(features), recipe).run(features, out)
+        Training(Syllabus(toy_backbone, classes or toy.shades(36), set(features), recipe)).run(features, out)
         return out
 
     return train

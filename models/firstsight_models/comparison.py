@@ -23,7 +23,8 @@ from firstsight_models.data.training_set import TrainingSet
 from firstsight_models.evaluation.figures import summarize
 from firstsight_models.evaluation.local import Judge
 from firstsight_models.methods import find_method
-from firstsight_models.train import Recipe, Training, plan_training
+from firstsight_models.recipe import Recipe
+from firstsight_models.train import Training, plan_training
 
 COLUMNS = {"zsl": "ZSL", "seen": "Seen", "unseen": "Unseen", "harmonic": "H", "cpu_seconds": "CPU s"}
 

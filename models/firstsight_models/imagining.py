@@ -3,21 +3,19 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from io import BytesIO
 from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from firstsight.arguments import read_file
 from firstsight.classes import Description, name_key
 from firstsight.engine import Engine
 from firstsight.errors import BadClassError, InvalidError
-from firstsight.images import Pixels, read_pixels
+from firstsight.images import Pixels
 from firstsight.manifest import graph_file
 from firstsight.runtime import Floats, Session
-from firstsight_models.data.features import square
+from firstsight_models.data.features import pixels_of, square
 
 IMAGINE_ARRAYS = "imagine.npz"
 SHOWN = 6
@@ -82,10 +80,10 @@ class Imagination:
         return Vision(rows, [phrase for phrase, _ in phrases.most_common(PHRASES) if phrase])
 
     def _thumbnails(self, photos: Sequence[Path], size: int) -> Pixels:
-        return np.array([read_pixels(BytesIO(read_file(photo)), photo.name, square(size)) for photo in photos[:SHOWN]])
+        return np.array([pixels_of(photo, square(size)) for photo in photos[:SHOWN]])
 
     def _query(self, photo: Path) -> Floats:
-        return self._engine.query(self._engine.features(self._engine.pixels(BytesIO(read_file(photo)), photo.name)))
+        return self._engine.query(self._engine.features(pixels_of(photo, self._engine.manifest.backbone.for_photos())))
 
     def _session(self, graph: str) -> Session:
         return Session(self._engine.bundle.path(graph_file(graph)))

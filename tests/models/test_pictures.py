@@ -15,9 +15,10 @@ from firstsight.tables.files import read_classes
 from firstsight_models.data.labelled import read_labelled, stack_features
 from firstsight_models.data.training_set import TrainingSet
 from firstsight_models.imagining import Imagination
+from firstsight_models.recipe import Recipe
 from firstsight_models.report.inception import inception_score
 from firstsight_models.report.noisy_text import garbled
-from firstsight_models.train import Recipe, train
+from firstsight_models.train import train
 from tests import shapes
 from tests.processes import firstsight
 

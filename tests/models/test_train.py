@@ -15,8 +15,10 @@ from firstsight.manifest import KINDS, Manifest
 from firstsight_models.data import features
 from firstsight_models.data.labelled import read_labelled, stack_features
 from firstsight_models.export import UNTRAINED, write_bundle
+from firstsight_models.recipe import Recipe
 from firstsight_models.staging import staged
-from firstsight_models.train import Recipe, Training
+from firstsight_models.syllabus import Syllabus
+from firstsight_models.train import Training
 from tests import toy
 from tests.processes import firstsight
 
@@ -160,7 +162,7 @@ def test_classes_named_by_codes_keep_their_photos_when_named_classes_join(toy_ba
     codes = {f"SKU-{number}": colour for number, colour in enumerate(["red", "lime", "blue", "yellow"])}
     labelled = read_labelled(toy.write_photos(tmp_path / "photos", codes, 6), None)
     found = stack_features(labelled, toy_backbone.features(labelled.all_photos))
-    Training(toy_backbone, labelled.classes, set(found), Recipe()).run(found, tmp_path / "bundle")
+    Training(Syllabus(toy_backbone, labelled.classes, set(found), Recipe())).run(found, tmp_path / "bundle")
     classifier = Classifier(tmp_path / "bundle")
     classifier.register(["orange", "purple", "cyan"])
     labels = [classifier.classify(toy.photo(colour, 50)).label for colour in [*codes.values(), "cyan", "white"]]
@@ -181,6 +183,6 @@ def test_a_seen_class_with_one_photo_leans_on_its_description(toy_backbone, tmp_
     found = dict(stack_features(labelled, toy_backbone.features(labelled.all_photos)))
     usual = found[odd.name].mean(axis=0)
     found[odd.name] = stray = found[odd.name][[np.argmin(found[odd.name] @ usual)]]
-    Training(toy_backbone, seen, set(found), Recipe(use=["attributes"])).run(found, tmp_path / "bundle")
+    Training(Syllabus(toy_backbone, seen, set(found), Recipe(use=["attributes"]))).run(found, tmp_path / "bundle")
     prototype = Classifier(tmp_path / "bundle").scorer.shelves.find(odd.key).vectors.prototype
     assert np.linalg.norm(prototype - usual) < 0.95 * np.linalg.norm(stray[0] - usual)

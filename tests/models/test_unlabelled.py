@@ -15,7 +15,9 @@ from firstsight_models import adaptation
 from firstsight_models.data.precomputed import Precomputed
 from firstsight_models.data.unlabelled import open_unlabelled
 from firstsight_models.methods.gaussian import GaussianSettings
-from firstsight_models.train import Recipe, Training
+from firstsight_models.recipe import Recipe
+from firstsight_models.syllabus import Syllabus
+from firstsight_models.train import Training
 from tests import toy
 from tests.api import Api
 from tests.processes import serving
@@ -62,7 +64,7 @@ def train(scene, toy_backbone, tmp_path_factory):
         out, features = tmp_path_factory.mktemp("adapted") / "bundle", {f"C{n}": scene.photos[n] for n in range(SEEN)}
         recipe = Recipe(method, ["attributes"], settings=settings or vars(GaussianSettings()))
         given = None if unlabelled is None else lambda: unlabelled
-        Training(toy_backbone, classes, set(features), recipe, given).run(features, out)
+        Training(Syllabus(toy_backbone, classes, set(features), recipe, given)).run(features, out)
         return out
 
     return train

@@ -32,7 +32,8 @@ def train(
         from firstsight_models.data.training_set import load_training
         from firstsight_models.export import check_target
         from firstsight_models.methods import find_method
-        from firstsight_models.train import Recipe, train
+        from firstsight_models.recipe import Recipe
+        from firstsight_models.train import train
 
         settings = parse_settings(assignments or [], find_method(method).Settings, method)
         recipe = Recipe(method, options.parse_kinds(use), seed, settings, imagine)

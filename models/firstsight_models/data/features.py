@@ -50,7 +50,11 @@ def extract(graph: Path, preprocessing: Preprocessing, photos: Sequence[Path]) -
 
 def pictures(photos: Sequence[Path], size: int) -> dict[Path, Pixels]:
     """The middle square of each photo that can be read."""
-    return _of_each(lambda photo: read_pixels(BytesIO(read_file(photo)), photo.name, square(size)), photos)
+    return _of_each(lambda photo: pixels_of(photo, square(size)), photos)
+
+
+def pixels_of(photo: Path, preprocessing: Preprocessing) -> Pixels:
+    return read_pixels(BytesIO(read_file(photo)), photo.name, preprocessing)
 
 
 def square(size: int) -> Preprocessing:

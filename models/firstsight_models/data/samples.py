@@ -3,8 +3,9 @@
 from importlib.resources import files
 from pathlib import Path
 
-from firstsight.images import Pixels, read_pixels
+from firstsight.images import Pixels
 from firstsight.manifest import Preprocessing
+from firstsight_models.data.features import pixels_of
 
 CALIBRATION = (
     "astronaut.png",
@@ -26,11 +27,7 @@ def sample(name: str) -> Path:
 
 
 def sample_pixels(names: tuple[str, ...], preprocessing: Preprocessing) -> list[Pixels]:
-    pixels = []
-    for name in names:
-        with sample(name).open("rb") as file:
-            pixels.append(read_pixels(file, name, preprocessing))
-    return pixels
+    return [pixels_of(sample(name), preprocessing) for name in names]
 
 
 def calibration_pixels(preprocessing: Preprocessing) -> list[Pixels]:

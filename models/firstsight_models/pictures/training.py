@@ -17,10 +17,10 @@ class PictureTraining(Training):
 
     def run_on(self, given: TrainingSet, out: Path) -> None:
         settings = self._method.Settings(**self._recipe.settings)
-        pictures = self.data(given.pictures(settings.size))
+        pictures = self.syllabus.data(given.pictures(settings.size))
         fold, brief = make_folds(pictures)[0], replace(settings, sketch_steps=-(-settings.sketch_steps // 4))
         trial = Studio(fold.train, fold.held_out, replace(brief, refine_steps=0))
-        studio = Studio(pictures, self._read(self._unseen), settings)
+        studio = Studio(pictures, self.syllabus.read(self.syllabus.unseen), settings)
 
         self._prepared = self._prepared.with_backbone(studio.backbone)
         _, manifest, files = self._fit(studio.encoded(pictures), make_folds(trial.encoded(pictures))[:1], studio.curves)

@@ -18,11 +18,12 @@ from firstsight.arguments import printable
 from firstsight.engine import Engine
 from firstsight.errors import InvalidError
 from firstsight.files import replacing
-from firstsight.images import Pixels, read_pixels
+from firstsight.images import Pixels
 from firstsight.manifest import CURVES, Manifest, Preprocessing
 from firstsight.replies import Info
 from firstsight.scoring.scorer import Scorer
 from firstsight_models.curves import Curve
+from firstsight_models.data.features import pixels_of
 from firstsight_models.data.held_back import HeldBack
 from firstsight_models.evaluation.figures import HEADLINES, Figures
 from firstsight_models.evaluation.verdicts import Verdicts
@@ -99,8 +100,7 @@ def _look_inside(inside: Inside, verdicts: Verdicts, figures: Figures, pairs: Se
 
 
 def _thumbnail(photo: Path) -> str:
-    with photo.open("rb") as file:
-        return _jpeg(read_pixels(file, photo.name, THUMBNAIL), quality=70)
+    return _jpeg(pixels_of(photo, THUMBNAIL), quality=70)
 
 
 def _jpeg(pixels: Pixels, quality: int) -> str:

@@ -12,7 +12,9 @@ from firstsight.classifier import Classifier
 from firstsight.manifest import graph_file
 from firstsight.runtime import Session
 from firstsight_models.methods import find_method
-from firstsight_models.train import Recipe, Training
+from firstsight_models.recipe import Recipe
+from firstsight_models.syllabus import Syllabus
+from firstsight_models.train import Training
 from tests import toy
 from tests.api import Api
 from tests.processes import serving
@@ -63,7 +65,7 @@ def test_three_classes_of_two_photos_train_though_two_are_described_alike(toy_ba
         each.name: list(toy_backbone.features(sorted((root / each.name).iterdir())).values()) for each in classes
     }
     recipe = Recipe(method, ["attributes", "parent"], settings=quick(method))
-    Training(toy_backbone, classes, set(features), recipe).run(features, tmp_path / "bundle")
+    Training(Syllabus(toy_backbone, classes, set(features), recipe)).run(features, tmp_path / "bundle")
     answer = Classifier(tmp_path / "bundle").classify(toy.photo(toy.colour_of(SHADES[1])))
     assert answer.predictions[0].label == SHADES[1].name
     assert sum(each.score for each in answer.predictions) == pytest.approx(1)
