@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import inv
 
 from firstsight.runtime import Floats
 
@@ -32,7 +33,7 @@ class Regression:
     @classmethod
     def fit(cls, gram: Floats, ridge: Floats | float, means: Floats) -> "Regression":
         """`gram` is (classes, classes) and `means` is (classes, width)."""
-        inverse = np.linalg.inv(gram.astype(np.float64) + ridge * np.eye(len(gram)))
+        inverse = inv(gram.astype(np.float64) + ridge * np.eye(len(gram)))
         centre = means.mean(axis=0)
         return cls(centre, inverse.astype(np.float32) @ (means - centre).astype(np.float32), inverse)
 
@@ -49,9 +50,8 @@ class Regression:
 
 def shrunk_precision(covariance: Floats, shrinkage: float, variance: float) -> Floats:
     """The inverse of a covariance that is drawn towards `variance` in every direction."""
-    return np.linalg.inv(
-        (1 - shrinkage) * covariance + np.float32(shrinkage * variance) * np.eye(len(covariance), dtype="f")
-    )
+    round_part = np.float32(shrinkage * variance) * np.eye(len(covariance), dtype="f")
+    return np.asarray(inv((1 - shrinkage) * covariance + round_part))
 
 
 def refine(expected: Floats, worth: Floats, observed: Floats, photos: Floats) -> Floats:

@@ -53,7 +53,7 @@ PrecisionChoice = Annotated[
 
 ALL_KINDS = ",".join(KINDS)
 # What the `export` extra installs. Whatever else is missing comes with `train`.
-EXPORT_MODULES = ("onnx", "safetensors", "scipy", "skimage")
+EXPORT_MODULES = ("onnx", "safetensors", "skimage")
 
 
 @contextmanager

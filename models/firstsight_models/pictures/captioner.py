@@ -78,5 +78,7 @@ class Captioning(Learner):
 
 
 def _clauses(texts: Sequence[str]) -> list[list[str]]:
-    clauses = re.split(r"[.,;!?](?:\s|$)|\n", "\n".join(texts).lower())
-    return [words for words in map(str.split, clauses) if len(words) > 1]
+    """A comma after a word or two, as in "a long, thin tail", ends none."""
+    sentences = re.split(r"[.;!?](?:\s|$)|\n", "\n".join(texts).lower())
+    clauses = (each for sentence in sentences for each in re.findall(r"(?:\S+\s+){0,2}[^,]+", sentence))
+    return [words for each in clauses if len(words := each.replace(",", " ").split()) > 1]

@@ -10,7 +10,7 @@ import numpy as np
 from firstsight.entries import Entry
 from firstsight.runtime import Floats
 
-# On training photos, other classes' photos stay below the first, and a photo's stored copy is above the second.
+# On training photos, other classes' photos stay below the first, and nine in ten stored copies are above the second.
 COSINES = (0.98, 0.99)
 LOGITS = (0.0, 30.0)
 
