@@ -61,7 +61,7 @@ class Session:
 class Elastic:
     """A graph loaded twice: a lone call takes several cores, and calls that overlap take one each, at less cost."""
 
-    def __init__(self, narrow: Session, wide: Session) -> None:
+    def __init__(self, narrow: Encoder, wide: Encoder) -> None:
         self._narrow, self._wide = narrow, wide
         self._lock, self._running, self._crowded_until = Lock(), 0, 0.0
 

@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 from PIL import ImageColor
 
+from firstsight.answers import Options
 from firstsight.bundle import Bundle
 from firstsight.classes import Description
 from firstsight.classifier import Classifier
 from firstsight.errors import BadClassError, InvalidError
+from firstsight.gaussian import unit
 from firstsight.manifest import KINDS, Manifest
+from firstsight.registry.records import Thresholds
 from firstsight_models.data import features
 from firstsight_models.data.labelled import read_labelled, stack_features
 from firstsight_models.export import UNTRAINED, write_bundle
@@ -186,3 +189,20 @@ def test_a_seen_class_with_one_photo_leans_on_its_description(toy_backbone, tmp_
     Training(Syllabus(toy_backbone, seen, set(found), Recipe(use=["attributes"]))).run(found, tmp_path / "bundle")
     prototype = Classifier(tmp_path / "bundle").scorer.shelves.find(odd.key).vectors.prototype
     assert np.linalg.norm(prototype - usual) < 0.95 * np.linalg.norm(stray[0] - usual)
+
+
+@pytest.mark.parametrize("method", ["gaussian", "vaegan"])
+def test_seen_classes_with_one_photo_keep_their_other_photos(toy_backbone, tmp_path, method):
+    random, scarce = np.random.default_rng(0), range(6)
+    means = np.array([list(each.attributes.values()) for each in SHADES[:30]]) @ random.normal(0, 0.01, (3, 256))
+    photos = unit(means[:, None] + random.normal(0, 0.6, (30, 50, 256))).astype("f")
+    found = {each.name: photos[at, : 1 if at in scarce else 30] for at, each in enumerate(SHADES[:30])}
+    settings = {"hidden": 48, "latent": 6, "steps": 300, "rate": 0.005, "blur": 0.1} if method == "vaegan" else {}
+    recipe = Recipe(method, ["attributes"], settings=settings)
+    Training(Syllabus(toy_backbone, SHADES[:30], set(found), recipe)).run(found, tmp_path / "bundle")
+    scorer = Classifier(tmp_path / "bundle").scorer
+    right = [
+        [scorer.answer(photo, Options(unknown=False), Thresholds()).label == each.name for photo in own[30:]]
+        for each, own in zip(SHADES, photos, strict=False)
+    ]
+    assert np.mean(right[: len(scarce)]) > np.mean(right[len(scarce) :]) / 2
