@@ -1,6 +1,6 @@
 """The table of docs/methods.md: every method on the CUB-200-2011 features and on birds, beside its published figure.
 
-Usage: python -m benchmarks.methods DATA [SEEDS]
+Usage: python -m benchmarks.methods DATA
 
 Each finished cell is kept in the cache folder, under `methods`, so a run resumes and a new row costs only itself.
 Delete a method's files there when it changes.
@@ -45,6 +45,8 @@ ROWS = [
 ]
 # These are also given the test photos, without labels.
 TRANSDUCTIVE_ROWS = [("gaussian", "attributes", ""), ("gaussian", BOTH, ""), ("vaegan-d2", "attributes", "71.1")]
+# On CUB, these are the means of several seeds.
+SEEDS, REPEATED = 3, ("gaussian", "cada-vae", "kg-vae", "clswgan", "vaegan", "vaegan-d2")
 
 
 class Column:
@@ -80,16 +82,20 @@ def columns_of(data):
     ]
 
 
-def main(data, seeds=1):
+def main(data):
     columns = columns_of(data)
     for rows in (ROWS, TRANSDUCTIVE_ROWS):
         print(f"\n| Method | Reads | Published ZSL | {' | '.join(column.title for column in columns)} |")
         print("|---" * (3 + len(columns)) + "|")
         for method, use, published in rows:
-            results = [column.result(method, use, seeds, rows is TRANSDUCTIVE_ROWS) for column in columns]
+            seeds = (SEEDS if method in REPEATED else 1, 1, 1)
+            results = [
+                column.result(method, use, count, rows is TRANSDUCTIVE_ROWS)
+                for column, count in zip(columns, seeds, strict=True)
+            ]
             cells = [f"{r.cell('zsl')} / {r.cell('harmonic')} ({r.mean['cpu_seconds']:.0f} s)" for r in results]
             print(f"| `{method}` | {use.replace(',', ', ')} | {published} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), *map(int, sys.argv[2:3]))
+    main(Path(sys.argv[1]))
