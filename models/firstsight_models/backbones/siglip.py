@@ -22,9 +22,9 @@ WIDTH = 768
 SIZE = 224
 PATCH = 16
 TOKENS = 64
-# How many of a photo's 196 tokens go on to these layers' MLPs in the int8 graph. Layer 5 turns a few plain patches into
-# tokens that gather the whole photo, and merging near it or before it costs several times as much accuracy.
-KEPT = {7: 144, 9: 96}
+# How many of a photo's 196 tokens go on to these layers' MLPs in the int8 graph. Merging sooner or further is a few
+# percent faster, for several times the error.
+KEPT = {9: 112}
 
 BACKBONE = Backbone(
     name="siglip2",

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from firstsight.runtime import Floats
 from firstsight_models.backbones.rounding import round_for_inputs, round_nearest
@@ -64,6 +65,10 @@ class Transformer:
     def linear(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
         return self.careful(x, matrix, bias)
 
+    def thirds(self, x: str, matrix: Floats, bias: Floats, site: str) -> list[str]:
+        """A linear layer whose outputs are the queries, the keys and the values."""
+        return self.graph.several(3, "Split", self.linear(x, matrix, bias, site), axis=-1, num_outputs=3)
+
     def contraction(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
         """The MLP's second layer, whose input has the outliers."""
         return self.linear(x, matrix, bias, site)
@@ -78,20 +83,20 @@ class Transformer:
         )
         out_divisor = self.smoothing(out, f"{layer}.out")
         joined, bias = (np.hstack([q, k, v / out_divisor]) for q, k, v in zip(queries, keys, values, strict=True))
-        projected = self._normed_linear(tokens, f"{layer}.layer_norm1", joined, bias)
-        parts = self.graph.several(3, "Split", projected, axis=-1, num_outputs=3)
+        parts = self.thirds(*self._normed(tokens, f"{layer}.layer_norm1", joined, bias))
         attended = self.graph(
             "MultiHeadAttention", *parts, *(("", "", logit_bias) if logit_bias else ()), num_heads=HEADS
         )
         return self.linear(attended, out * out_divisor[:, None], out_bias, f"{layer}.out")
 
     def _mlp(self, tokens: str, layer: str) -> str:
-        hidden = self._normed_linear(tokens, f"{layer}.layer_norm2", *self.parameters(f"{layer}.mlp.fc1"))
+        hidden = self.linear(*self._normed(tokens, f"{layer}.layer_norm2", *self.parameters(f"{layer}.mlp.fc1")))
         return self.contraction(self.graph("FastGelu", hidden), *self.parameters(f"{layer}.mlp.fc2"), f"{layer}.fc2")
 
-    def _normed_linear(self, x: str, norm: str, matrix: Floats, bias: Floats) -> str:
+    def _normed(self, x: str, norm: str, matrix: Floats, bias: Floats) -> tuple[str, Floats, Floats, str]:
+        """The arguments of the linear layer that follows a norm, into which its smoothing is folded."""
         divisor = self.smoothing(matrix, norm)
-        return self.linear(self.norm(x, norm, divisor), matrix * divisor[:, None], bias, norm)
+        return self.norm(x, norm, divisor), matrix * divisor[:, None], bias, norm
 
 
 class Probed(Transformer):
@@ -148,8 +153,16 @@ class Smoothed(Blockwise):
     def linear(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
         if site == MOST_SENSITIVE:
             return self.careful(x, matrix, bias)
-        inputs = self.samples[site].astype(np.float64) / self._divisors[site]
-        return self.graph("DynamicQuantizeMatMul", x, *round_for_inputs(matrix, inputs.T @ inputs), "", bias)
+        return self.graph("DynamicQuantizeMatMul", x, *self._rounded(matrix, site), "", bias)
+
+    def thirds(self, x: str, matrix: Floats, bias: Floats, site: str) -> list[str]:
+        """Three products, which spares copying one apart."""
+        rounded, scale, zero = self.graph.several(3, "DynamicQuantizeLinear", x)
+        parts = (np.split(each, 3, axis=-1) for each in (*self._rounded(matrix, site), bias))
+        return [
+            self.graph("MatMulIntegerToFloat", rounded, levels, scale, steps, zero, "", own_bias)
+            for levels, steps, own_bias in zip(*parts, strict=True)
+        ]
 
     def contraction(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
         graph, (levels, steps) = self.graph, round_nearest(matrix.T)
@@ -158,3 +171,7 @@ class Smoothed(Blockwise):
         rounded = graph("QuantizeLinear", x, listed, graph("Expand", GELU_ZERO, graph("Shape", listed)), axis=1)
         product = graph("MatMulIntegerToFloat", rounded, levels.T, 1.0, steps, GELU_ZERO)
         return graph("Add", graph("Mul", product, scales), bias)
+
+    def _rounded(self, matrix: Floats, site: str) -> tuple[NDArray[np.int8], Floats]:
+        inputs = self.samples[site].astype(np.float64) / self._divisors[site]
+        return round_for_inputs(matrix, inputs.T @ inputs)
