@@ -36,14 +36,14 @@ def siglip2(names):
 
 
 def pipeline(names):
-    """The transformers pipeline as it comes, which encodes the names for every photo."""
+    """The transformers pipeline, which encodes the names for every photo. SigLIP 2 needs them in lower case."""
     import transformers
 
-    classify = transformers.pipeline("zero-shot-image-classification", SOURCE)
+    classify, labels = transformers.pipeline("zero-shot-image-classification", SOURCE), list(map(str.lower, names))
 
     def scores(image):
-        found = {each["label"]: each["score"] for each in classify(image, candidate_labels=names)}
-        return [found[name] for name in names]
+        found = {each["label"]: each["score"] for each in classify(image, labels, hypothesis_template="{}")}
+        return [found[label] for label in labels]
 
     return lambda image: image, lambda images: torch.tensor(list(map(scores, images))).log()
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
+import httpx
 import numpy as np
 
 from firstsight_models.cache import cache_folder
@@ -17,7 +18,7 @@ from tests.processes import FIRSTSIGHT, firstsight
 from tests.resnet101 import write_stand_in_weights
 
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "INFINITY_ANONYMOUS_USAGE_STATS": "0", "HF_HUB_DISABLE_TELEMETRY": "1"}
-INFINITY = "infinity-emb[torch,server,vision]==0.0.78"
+INFINITY = ("infinity-emb[torch,server,vision]==0.0.78", "protobuf", "sentencepiece")
 # Infinity cannot load SigLIP 2. This has the same layers and sizes.
 SIGLIP = "google/siglip-base-patch16-224"
 
@@ -38,17 +39,25 @@ class Grounds:
         return write_stand_in_weights(self.work / "resnet101.safetensors")
 
 
-def classify(http, content):
-    reply = http.post("/v1/classify", files={"image": ("photo.jpg", content)}).raise_for_status()
-    return reply.json()["results"][0]["predictions"][0]["label"]
+@dataclass(frozen=True)
+class Dialect:
+    ask: Callable[[bytes], httpx.Request]
+    """For a photo."""
+    label: Callable[[dict], str]
+    """From the reply."""
+
+
+CLASSIFY = Dialect(
+    lambda content: httpx.Request("POST", "/v1/classify", files={"image": ("photo.jpg", content)}),
+    lambda reply: reply["results"][0]["predictions"][0]["label"],
+)
 
 
 @dataclass(frozen=True)
 class Entrant:
     command: Sequence[object]
     """All but `--port`."""
-    prepare: Callable = lambda _: classify
-    """Given a client for the running server, it returns what gets a label from a client and a photo."""
+    prepare: Callable[[httpx.Client], Dialect] = lambda _: CLASSIFY
     ready: str = "/readyz"
     is_accurate: bool = True
     """Stand-in weights are good for speed alone."""
@@ -64,7 +73,7 @@ def ours(grounds, backbone):
 
     def register(http):
         http.post("/v1/classes", json=grounds.names).raise_for_status()
-        return classify
+        return CLASSIFY
 
     command = [*FIRSTSIGHT, "serve", "--bundle", bundle, "--database", bundle.with_suffix(".db")]
     return Entrant(command, register, is_accurate=backbone == "siglip2")
@@ -81,20 +90,16 @@ def infinity(grounds):
     home = cache_folder() / "infinity"
     if not (home / "bin/infinity_emb").exists():
         venv.create(home, with_pip=True)
-        subprocess.run([home / "bin/pip", "install", "--quiet", INFINITY], check=True)
+        subprocess.run([home / "bin/pip", "install", "--quiet", *INFINITY], check=True)
 
-    def embed(http, inputs, modality):
-        reply = http.post("/embeddings", json={"model": SIGLIP, "input": inputs, "modality": modality})
-        return np.array([each["embedding"] for each in reply.raise_for_status().json()["data"]])
+    def ask(content):
+        photo = f"data:image/jpeg;base64,{b64encode(content).decode()}"
+        return httpx.Request("POST", "/embeddings", json={"model": SIGLIP, "input": [photo], "modality": "image"})
 
     def prepare(http):
-        names = embed(http, [name.lower() for name in grounds.names], "text")
-
-        def label(http, content):
-            [photo] = embed(http, [f"data:image/jpeg;base64,{b64encode(content).decode()}"], "image")
-            return grounds.names[np.argmax(names @ photo)]
-
-        return label
+        reply = http.post("/embeddings", json={"model": SIGLIP, "input": list(map(str.lower, grounds.names))})
+        names = np.array([each["embedding"] for each in reply.raise_for_status().json()["data"]])
+        return Dialect(ask, lambda reply: grounds.names[np.argmax(names @ reply["data"][0]["embedding"])])
 
     options = ["--model-id", SIGLIP, "--host", "127.0.0.1", "--device", "cpu", "--engine", "torch"]
     return Entrant([home / "bin/infinity_emb", "v2", *options, "--no-bettertransformer"], prepare, "/health")

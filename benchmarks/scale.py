@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.entrants import classify
+from benchmarks.entrants import CLASSIFY
 from benchmarks.race import resident_megabytes, run_heat
 from benchmarks.timing import heading, row, seconds
 from firstsight.classes import Description
@@ -68,7 +68,9 @@ def measure(bundle, database, photos):
     names = (f"new thing {number}" for number in count())
     with started(bundle, database) as (server, ready), Client(server.url) as client:
         memory = resident_megabytes(server.process)
-        rate = run_heat(server.http, classify, [(each, "") for each in islice(photos, RATE_PHOTOS)], 8, 60).rate
+        rate = run_heat(
+            server.http.base_url.port, CLASSIFY, [(each, "") for each in islice(photos, RATE_PHOTOS)], 8, 60
+        ).rate
         actions = (
             lambda: client.classify(next(photos)),
             lambda: client.classify(next(photos), explain=True),
