@@ -18,7 +18,7 @@ from tests.processes import FIRSTSIGHT, firstsight
 from tests.resnet101 import write_stand_in_weights
 
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "INFINITY_ANONYMOUS_USAGE_STATS": "0", "HF_HUB_DISABLE_TELEMETRY": "1"}
-INFINITY = ("infinity-emb[torch,server,vision]==0.0.78", "protobuf", "sentencepiece")
+INFINITY = ("infinity-emb[torch,server,vision]==0.0.78", "aiohttp", "protobuf", "sentencepiece")
 # Infinity cannot load SigLIP 2. This has the same layers and sizes.
 SIGLIP = "google/siglip-base-patch16-224"
 
@@ -102,7 +102,8 @@ def infinity(grounds):
         return Dialect(ask, lambda reply: grounds.names[np.argmax(names @ reply["data"][0]["embedding"])])
 
     options = ["--model-id", SIGLIP, "--host", "127.0.0.1", "--device", "cpu", "--engine", "torch"]
-    return Entrant([home / "bin/infinity_emb", "v2", *options, "--no-bettertransformer"], prepare, "/health")
+    options += ["--no-bettertransformer", "--no-model-warmup"]
+    return Entrant([home / "bin/infinity_emb", "v2", *options], prepare, "/health")
 
 
 ENTRANTS = {
