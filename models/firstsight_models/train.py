@@ -97,8 +97,9 @@ class Training:
 
     def _tune(self, data: Seen, folds: Sequence[Fold]) -> Tuned:
         tuner = Tuner(self._method, folds, self.syllabus.reader.absent_inputs(), self.syllabus.wants_phrases(data))
-        adapting = {"root": False} if self._method is Gaussian and data.unlabelled else {}
-        tuned = tuner.tune({**self._recipe.settings, **adapting})
+        # Roots help features that come from a ReLU. For any others, only noise would choose them.
+        rootless = self._method is Gaussian and (data.unlabelled or data.pool.min() < 0)
+        tuned = tuner.tune({"root": False, **self._recipe.settings} if rootless else self._recipe.settings)
         outcome = tuned.outcome
         say(f"On held-out seen classes: ZSL {outcome.zsl:.1f}, H {outcome.harmonic:.1f}, with {tuned.settings}.")
         return tuned
