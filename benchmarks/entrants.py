@@ -96,9 +96,13 @@ def infinity(grounds):
         photo = f"data:image/jpeg;base64,{b64encode(content).decode()}"
         return httpx.Request("POST", "/embeddings", json={"model": SIGLIP, "input": [photo], "modality": "image"})
 
+    def vector(http, name):
+        """SigLIP needs a text padded to 64 tokens, and Infinity pads only to the longest of a batch."""
+        reply = http.post("/embeddings", json={"model": SIGLIP, "input": [name.lower(), "a " * 63]})
+        return reply.raise_for_status().json()["data"][0]["embedding"]
+
     def prepare(http):
-        reply = http.post("/embeddings", json={"model": SIGLIP, "input": list(map(str.lower, grounds.names))})
-        names = np.array([each["embedding"] for each in reply.raise_for_status().json()["data"]])
+        names = np.array([vector(http, name) for name in grounds.names])
         return Dialect(ask, lambda reply: grounds.names[np.argmax(names @ reply["data"][0]["embedding"])])
 
     options = ["--model-id", SIGLIP, "--host", "127.0.0.1", "--device", "cpu", "--engine", "torch"]
