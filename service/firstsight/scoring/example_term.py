@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import Protocol
 from weakref import WeakKeyDictionary
+from zlib import crc32
 
 import numpy as np
 
@@ -24,6 +25,7 @@ PRIOR_SCATTER = 0.15  # ...this far, squared, from their classes' means.
 DOUBT_BIAS = 250.0  # Makes up for the distance that an uncertain mean adds.
 # The regression is cubic in its classes, and more than these teach it little.
 ANCHORS = 1000
+EXAMPLES_IN_A_GROUP = 1500
 
 
 class ExampleTerm(Protocol):
@@ -66,7 +68,8 @@ class CollectionGaussian:
     without examples compete on equal terms. The fewer examples a class usually has, the less the term weighs.
     """
 
-    def __init__(self, pictured: Sequence[Entry], weight: float) -> None:
+    def __init__(self, pictured: Sequence[Entry], weight: float, earlier: ExampleTerm | None) -> None:
+        """What `earlier` has summed of the same examples is not summed again."""
         self._pictured = pictured
         anchors = sorted(pictured, key=lambda entry: (-len(entry.examples), entry.description.key))[:ANCHORS]
         self._anchors = {entry: index for index, entry in enumerate(anchors)}
@@ -80,11 +83,13 @@ class CollectionGaussian:
         self._regression = regression = Regression.fit(gram, PHOTO_VARIANCE / photos, targets)
 
         # A lone example says nothing of its class's spread, but the error in predicting it does.
-        spread = [np.array(list(entry.examples.values())) - entry.example_mean for entry in anchors if entry.photos > 1]
         errors = regression.errors * np.sqrt(PHOTO_VARIANCE / regression.variances, dtype=np.float32)[:, None]
-        residuals, count = np.concatenate([*spread, errors]), float(photos.sum())
+        known = earlier._scatters if isinstance(earlier, CollectionGaussian) else {}
+        scatters = {group: known[group] if group in known else _scatter(group) for group in _groups(anchors)}
+        self._scatters: dict[tuple[Entry, ...], Floats] = scatters if len(scatters) > 1 else {}
+        scatter, count = sum(scatters.values(), errors.T @ errors), float(photos.sum())
         shrinkage = PRIOR_PHOTOS / (PRIOR_PHOTOS + count)
-        self._precision = shrunk_precision(residuals.T @ residuals / count, shrinkage, PRIOR_SCATTER / means.shape[1])
+        self._precision = shrunk_precision(scatter / count, shrinkage, PRIOR_SCATTER / means.shape[1])
         self._weight = weight * float(np.mean(photos / (photos + PHOTO_VARIANCE / CLASS_VARIANCE)))
 
     def holds_for(self, pictured: Sequence[Entry]) -> bool:
@@ -120,6 +125,21 @@ class CollectionGaussian:
 
     def _from_name(self, names: Floats, trusts: Floats) -> Floats:
         return NAME_SLOPE * self._meaningful * trusts[:, None] * (names - self._name_centre)
+
+
+def _groups(entries: Sequence[Entry]) -> list[tuple[Entry, ...]]:
+    """The classes with several examples, split so that a change to one class seldom changes another's group."""
+    count = 1 << (sum(len(entry.examples) for entry in entries) // EXAMPLES_IN_A_GROUP).bit_length()
+    groups: list[list[Entry]] = [[] for _ in range(count)]
+    for entry in entries:
+        if len(entry.examples) > 1:
+            groups[crc32(entry.description.key.encode()) % count].append(entry)
+    return [tuple(group) for group in groups if group]
+
+
+def _scatter(entries: Sequence[Entry]) -> Floats:
+    spread = np.concatenate([np.array(list(entry.examples.values())) - entry.example_mean for entry in entries])
+    return np.asarray(spread.T @ spread)
 
 
 def _prior_variance(trusts: Floats) -> Floats:

@@ -110,7 +110,7 @@ class Scorer:
             return self._examples
         if self.engine.manifest.method:
             return Refinement(self.engine.bundle.arrays["precision"], self._calibration.example_weight)
-        return CollectionGaussian(pictured, self._calibration.example_weight)
+        return CollectionGaussian(pictured, self._calibration.example_weight, self._examples)
 
     def _terms_of(self, shelf: Shelf, features: Floats, query: Floats) -> tuple[dict[str, Floats], Floats]:
         terms, best_phrases = {}, None
