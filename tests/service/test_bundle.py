@@ -49,7 +49,7 @@ def imported_by(statement):
 
 
 def test_the_server_imports_neither_torch_nor_the_trainer():
-    assert not imported_by("import firstsight.server") & {"torch", "firstsight_models", "scipy", "onnx"}
+    assert not imported_by("import firstsight.server") & {"torch", "firstsight_models", "sklearn", "onnx"}
 
 
 def test_help_loads_no_heavy_library():
