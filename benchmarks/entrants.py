@@ -19,7 +19,7 @@ from tests.resnet101 import write_stand_in_weights
 
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "INFINITY_ANONYMOUS_USAGE_STATS": "0", "HF_HUB_DISABLE_TELEMETRY": "1"}
 INFINITY = ("infinity-emb[torch,server,vision]==0.0.78", "aiohttp", "protobuf", "sentencepiece")
-# Infinity cannot load SigLIP 2. This has the same layers and sizes.
+# Infinity runs the first SigLIP, which has the same layers and sizes.
 SIGLIP = "google/siglip-base-patch16-224"
 
 

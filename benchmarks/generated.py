@@ -17,6 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from benchmarks.methods import columns_of
+from benchmarks.timing import row
 from firstsight.classifier import Classifier
 from firstsight.folders import find_photos
 from firstsight.runtime import Session
@@ -40,10 +41,6 @@ from firstsight_models.validation import judge, make_folds
 SHOTS = (1, 2, 5, 10)
 DRAWS = 3
 RIDGES = (3, 30, 300)
-
-
-def row(*cells):
-    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 @contextmanager

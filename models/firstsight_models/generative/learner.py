@@ -4,6 +4,7 @@ import hashlib
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any, TypeVar
@@ -23,6 +24,15 @@ RECIPE = 2
 # Steps between reseedings, which are the only places where training can resume.
 ROUND = 25
 SAVE_SECONDS = 20.0
+
+
+@dataclass(frozen=True)
+class Course:
+    """The settings of a learner that has none of its own."""
+
+    steps: int
+    batch: int = 32
+    rate: float = 0.001
 
 
 class Learner(nn.Module, ABC):

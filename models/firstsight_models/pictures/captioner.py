@@ -15,8 +15,8 @@ from torch.optim import Adam, Optimizer
 
 from firstsight.classes import Description
 from firstsight_models.generative.grouped import Grouped
-from firstsight_models.generative.learner import Learner, descend
-from firstsight_models.pictures.inversion import BLUR, Course
+from firstsight_models.generative.learner import Course, Learner, descend
+from firstsight_models.pictures.inversion import BLUR
 
 WIDTH = 128
 WORDS = 10

@@ -12,13 +12,13 @@ from firstsight_models.backbones.torch_export import export_module
 from firstsight_models.compiled import Compiled, imagine_graph
 from firstsight_models.data.seen import Seen
 from firstsight_models.generative.grouped import Grouped
-from firstsight_models.generative.learner import Learner, teach
+from firstsight_models.generative.learner import Course, Learner, teach
 from firstsight_models.generative.lessons import tensor
 from firstsight_models.graph import Graph, Shape
 from firstsight_models.imagining import IMAGINE_ARRAYS, SHOWN
 from firstsight_models.methods.base import Model
 from firstsight_models.pictures.captioner import Captioning, Phrasebook
-from firstsight_models.pictures.inversion import Course, Inverting
+from firstsight_models.pictures.inversion import Inverting
 
 SAMPLES = 64
 # Each network meets a photo about this often, within these numbers of steps.

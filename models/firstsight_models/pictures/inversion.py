@@ -6,7 +6,6 @@ The paper takes the second term from the backbone, which here is a graph without
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +13,7 @@ from torch.nn.functional import l1_loss
 from torch.optim import Adam, Optimizer
 
 from firstsight_models.generative.adversarial import BETAS
-from firstsight_models.generative.learner import Learner, descend
+from firstsight_models.generative.learner import Course, Learner, descend
 from firstsight_models.pictures.album import from_pixels, to_pixels
 from firstsight_models.pictures.networks import Discriminator, Generator, Pyramid
 
@@ -22,13 +21,6 @@ PYRAMID = Pyramid(128)
 PIXEL_WEIGHT = 20.0
 # Noise on the queries, without which the decoder learns each photo by heart and nothing of their likenesses.
 BLUR = 0.5
-
-
-@dataclass(frozen=True)
-class Course:
-    steps: int
-    batch: int = 32
-    rate: float = 0.001
 
 
 class Inverting(Learner):

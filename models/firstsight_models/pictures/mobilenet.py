@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -11,7 +10,7 @@ from torch.nn.functional import cross_entropy, normalize
 from torch.optim import Adam, Optimizer
 
 from firstsight_models.generative.grouped import Grouped
-from firstsight_models.generative.learner import Learner, descend
+from firstsight_models.generative.learner import Course, Learner, descend
 from firstsight_models.pictures.album import Album, from_pixels, resized, varied
 
 NAME = "mobilenetv3_small_100"
@@ -46,13 +45,6 @@ class AsBackbone(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         return normalize(self.network.features(from_pixels(pixels)))
-
-
-@dataclass(frozen=True)
-class Course:
-    steps: int
-    batch: int
-    rate: float
 
 
 class Classifying(Learner):

@@ -15,13 +15,13 @@ from firstsight_models.backbones import timm_models
 from firstsight_models.backbones.torch_export import export_module
 from firstsight_models.data.features import square
 from firstsight_models.data.seen import Inputs, Seen
-from firstsight_models.generative.learner import teach
+from firstsight_models.generative.learner import Course, teach
 from firstsight_models.generative.sampler import paired_noise
 from firstsight_models.graph import Graph
 from firstsight_models.methods.vae_stackgan import StackganSettings
 from firstsight_models.pictures import mobilenet
 from firstsight_models.pictures.album import Album, resized, to_pixels
-from firstsight_models.pictures.mobilenet import AsBackbone, Classifying, Course, WithGenerated
+from firstsight_models.pictures.mobilenet import AsBackbone, Classifying, WithGenerated
 from firstsight_models.pictures.sentences import Sentences
 from firstsight_models.pictures.stages import Plan, Refining, Sketching, Stage
 

@@ -19,11 +19,11 @@ from firstsight.engine import Engine
 from firstsight.errors import InvalidError
 from firstsight.files import replacing
 from firstsight.images import Pixels
-from firstsight.manifest import CURVES, Manifest, Preprocessing
+from firstsight.manifest import CURVES, Manifest
 from firstsight.replies import Info
 from firstsight.scoring.scorer import Scorer
 from firstsight_models.curves import Curve
-from firstsight_models.data.features import pixels_of
+from firstsight_models.data.features import pixels_of, square
 from firstsight_models.data.held_back import HeldBack
 from firstsight_models.evaluation.figures import HEADLINES, Figures
 from firstsight_models.evaluation.verdicts import Verdicts
@@ -36,7 +36,7 @@ from firstsight_models.report.maps import make_atlas
 from firstsight_models.report.trade_off import TradeOff
 
 PAIRS = 10
-THUMBNAIL = Preprocessing(size=144, resample="bicubic", crop=1.0)
+THUMBNAIL = square(144)
 
 
 @dataclass(frozen=True)

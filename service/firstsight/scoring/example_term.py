@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import Protocol
 from weakref import WeakKeyDictionary
-from zlib import crc32
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from firstsight.entries import Entry
 from firstsight.gaussian import Regression, discriminant, kernel, refine, shrunk_precision
 from firstsight.runtime import Floats
 from firstsight.scoring.phrase_term import trust
+from firstsight.scoring.shelves import part_of
 
 # For a bundle without training. docs/architecture.md says how the constants were chosen.
 SHARPNESS = 3.0
@@ -133,7 +133,7 @@ def _groups(entries: Sequence[Entry]) -> list[tuple[Entry, ...]]:
     groups: list[list[Entry]] = [[] for _ in range(count)]
     for entry in entries:
         if len(entry.examples) > 1:
-            groups[crc32(entry.description.key.encode()) % count].append(entry)
+            groups[part_of(entry.description.key, count)].append(entry)
     return [tuple(group) for group in groups if group]
 
 

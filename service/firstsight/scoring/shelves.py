@@ -64,7 +64,7 @@ class Shelves:
         self.entries = list(chain.from_iterable(shelf.entries for shelf in self.all))
 
     def find(self, key: str) -> Entry | None:
-        shelf = self._filled.get(_number(key, self._count))
+        shelf = self._filled.get(part_of(key, self._count))
         return shelf.by_key.get(key) if shelf else None
 
     def changed(self, changes: Changes) -> "Shelves":
@@ -87,9 +87,10 @@ class Shelves:
 def _grouped(changes: Iterable[tuple[str, Entry | None]], count: int) -> dict[int, dict[str, Entry | None]]:
     groups: dict[int, dict[str, Entry | None]] = defaultdict(dict)
     for key, entry in changes:
-        groups[_number(key, count)][key] = entry
+        groups[part_of(key, count)][key] = entry
     return groups
 
 
-def _number(key: str, count: int) -> int:
+def part_of(key: str, count: int) -> int:
+    """Which of `count` parts a name belongs to, the same in every process."""
     return crc32(key.encode()) % count
