@@ -25,7 +25,6 @@ from firstsight.engine import Engine
 from firstsight.entries import Entry
 from firstsight.folders import read_photo_folders
 from firstsight.images import example_photo
-from firstsight.manifest import graph_file
 from firstsight.mirror import Mirror
 from firstsight.registry.records import Thresholds
 from firstsight.registry.store import Registry
@@ -44,10 +43,9 @@ class Photos:
     """Labelled photos and their features in one engine."""
 
     def __init__(self, engine, folders):
-        graph = engine.bundle.path(graph_file("backbone", engine.precision))
         self.labels = np.array([name for name, paths in folders.items() for _ in paths])
         self.paths = [path for paths in folders.values() for path in paths]
-        self.features = list(extract(graph, engine.manifest.backbone.preprocessing, self.paths).values())
+        self.features = list(extract(engine.backbone, engine.manifest.backbone.preprocessing, self.paths).values())
 
     def answers(self, scorer, **options):
         return [scorer.answer(features, Options(**options), Thresholds()) for features in self.features]

@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 OPSET = 20
 IR_VERSION = 10
 RUNTIME_DOMAIN = "com.microsoft"
-RUNTIME_OPERATORS = {"DynamicQuantizeMatMul", "FastGelu", "MatMulIntegerToFloat", "MatMulNBits", "MultiHeadAttention"}
+RUNTIME_OPERATORS = {"FastGelu", "MatMulIntegerToFloat", "MatMulNBits", "MultiHeadAttention"}
 
 Shape = Sequence[int | str]
 Operand = str | float | Sequence[int] | NDArray[Any] | np.generic

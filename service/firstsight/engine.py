@@ -11,13 +11,14 @@ from firstsight.attributes import AttributeSpace
 from firstsight.bundle import Bundle
 from firstsight.classes import Description, name_key
 from firstsight.cpus import FairSemaphore, usable_cpus
+from firstsight.encoders import Opened, Runtime, open_fp32, open_int8
 from firstsight.entries import ClassVectors
 from firstsight.errors import BadClassError
 from firstsight.images import DECODER_VERSION, Pixels, read_pixels
 from firstsight.manifest import TOKENIZER, Kind, Precision, graph_file
 from firstsight.phrases import PhraseEncoder
 from firstsight.reading import DescriptionReader
-from firstsight.runtime import Device, Encoder, Floats, Session, open_checked
+from firstsight.runtime import Device, Floats, Session
 
 # Part of the key of stored vectors: raise it when the same bundle would make other vectors of a description.
 READER_VERSION = 1
@@ -27,20 +28,23 @@ DESCRIBED = ("row", "prototype", "bias", "worth", "allowance")
 
 
 class Engine:
-    def __init__(self, folder: Path, device: Device = "cpu", int8: bool = True, workers: int | None = None) -> None:
+    def __init__(
+        self, folder: Path, device: Device = "cpu", int8: bool = True, workers: int | None = None, openvino: bool = True
+    ) -> None:
         self.bundle = bundle = Bundle(folder)
         self.manifest = manifest = bundle.manifest
         self.device = device
         self.workers = workers or usable_cpus()
         self.fingerprint = f"{manifest.fingerprint}.{READER_VERSION}.{DECODER_VERSION}"
-        self._backbone: Encoder | None
-        self.precision: Precision
         with ThreadPoolExecutor() as pool:
-            cores = min(self.workers, LONE_CORES)
-            backbone = pool.submit(self._open, "backbone", int8, cores) if manifest.backbone.preprocessing else None
+            how = (openvino and manifest.backbone.openvino, self.workers, min(self.workers, LONE_CORES))
+            backbone = pool.submit(self._open, "backbone", int8, *how) if manifest.backbone.preprocessing else None
             text = pool.submit(self._open, "text", int8)
-            encoder = PhraseEncoder(manifest.text, Tokenizer.from_file(str(bundle.path(TOKENIZER))), text.result()[0])
-            self._backbone, self.precision = backbone.result() if backbone else (None, "fp32")
+            tokenizer = Tokenizer.from_file(str(bundle.path(TOKENIZER)))
+            encoder = PhraseEncoder(manifest.text, tokenizer, text.result().encode)
+            self.backbone = backbone.result() if backbone else None
+        self.precision: Precision = self.backbone.precision if self.backbone else "fp32"
+        self.runtime: Runtime = self.backbone.runtime if self.backbone else "onnxruntime"
         self._query, self._describe = (
             Session(bundle.path(file)) if bundle.has(file) else None for file in map(graph_file, ("query", "describe"))
         )
@@ -58,8 +62,8 @@ class Engine:
         return read_pixels(file, name, self.manifest.backbone.for_photos())
 
     def features(self, pixels: Pixels) -> Floats:
-        assert self._backbone
-        return self._backbone(pixels)
+        assert self.backbone
+        return self.backbone.encode(pixels)
 
     def example_features(self, file: IO[bytes]) -> Floats:
         with self._encoding:
@@ -93,7 +97,7 @@ class Engine:
         if has_examples or self.is_described(description):
             return None
         reads = " or ".join(self.manifest.method.reads if self.manifest.method else self.manifest.use)
-        photos = ", or add photos with POST /v1/examples" if self._backbone else ""
+        photos = ", or add photos with POST /v1/examples" if self.backbone else ""
         if self.manifest.text.by_word and self._scored & {"name", "text"}:
             return (
                 f"this bundle knows a new class only by its {reads}, and its word vectors "
@@ -130,11 +134,11 @@ class Engine:
             return str(error)
         return None
 
-    def _open(self, graph: str, int8: bool, threads: int = 1) -> tuple[Encoder, Precision]:
+    def _open(self, graph: str, int8: bool, openvino: bool = False, workers: int = 1, lone_cores: int = 1) -> Opened:
         self.bundle.verify_tables(graph)
         if int8 and self.device == "cpu" and self.bundle.has(graph_file(graph, "int8")):
-            return open_checked(graph, self.bundle.path, threads)
-        return Session(self.bundle.path(graph_file(graph)), self.device), "fp32"
+            return open_int8(graph, self.bundle.path, openvino, workers, lone_cores)
+        return open_fp32(graph, self.bundle.path, self.device)
 
 
 def _unpack(outputs: dict[str, Floats]) -> dict[str, Any]:

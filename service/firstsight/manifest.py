@@ -51,6 +51,7 @@ class Backbone(Record):
     preprocessing: Preprocessing | None = Field(
         description="Null if the bundle has no backbone, since it was trained on precomputed features."
     )
+    openvino: bool = Field(False, description="Whether its int8 graph was made to be fast in OpenVINO too.")
 
     def for_photos(self) -> Preprocessing:
         if not self.preprocessing:

@@ -114,6 +114,7 @@ class Info(BaseModel):
     use: list[Kind]
     seen_classes: int
     precision: Precision
+    runtime: str = Field("onnxruntime", description="What runs the backbone: onnxruntime or openvino.")
     device: str
     workers: int
     limits: dict[str, int]

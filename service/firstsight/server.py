@@ -55,14 +55,19 @@ def serve(settings: Settings) -> None:
     threadpool_limits(1)
     with _bind(settings) as listener:
         settings = settings.model_copy(update={"port": listener.getsockname()[1]})
-        engine = Engine(settings.bundle, settings.device, settings.precision == "auto", settings.workers)
+        int8, openvino = settings.precision == "auto", settings.runtime == "auto"
+        engine = Engine(settings.bundle, settings.device, int8, settings.workers, openvino)
         _return_freed_memory()
         registry = Registry(settings.database)
         try:
             service = Service(settings, engine, registry)
+            how = f"{engine.precision} in {engine.runtime}, {engine.workers} workers"
             log.info(
-                "Serving %s (%s, %d workers) with the registry %s at %s",
-                *(settings.bundle, engine.precision, engine.workers, registry.database.label, settings.url),
+                "Serving %s (%s) with the registry %s at %s",
+                settings.bundle,
+                how,
+                registry.database.label,
+                settings.url,
             )
             DrainingServer(service).run([listener])
         finally:

@@ -20,6 +20,7 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535, description="0 takes any free port.")
     device: Literal["cpu", "cuda"] = Field("cpu", description="cuda needs onnxruntime-gpu.")
     precision: Literal["auto", "fp32"] = Field("auto", description="auto uses int8 if it passes its check here.")
+    runtime: Literal["auto", "onnxruntime"] = Field("auto", description="auto runs int8 in OpenVINO on x86.")
     workers: int | None = Field(None, ge=1, description="Photos worked on at once. By default, the CPU limit.")
     queue_size: int | None = Field(None, ge=0, description="Photos that may wait. By default, 64 a worker.")
     deadline: float = Field(15.0, gt=0, description="Seconds that a photo may wait before its request gets 429.")

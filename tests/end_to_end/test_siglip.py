@@ -85,16 +85,15 @@ def test_the_fp32_image_tower_equals_the_reference_library(exact, reference):
 
 
 def test_a_large_detailed_photo_has_one_vector_in_the_reference_the_trainer_and_the_server(
-    api, exact, reference, server, siglip_bundle, tmp_path
+    api, exact, reference, siglip_bundle, tmp_path
 ):
     large = Image.open(BytesIO(CAT)).convert("RGB").resize((4000, 2700))
     grain = np.random.default_rng(0).normal(0, 25, (2700, 4000, 1))
     path = tmp_path / "large.jpg"
     Image.fromarray(np.clip(np.asarray(large) + grain, 0, 255).astype(np.uint8)).save(path, quality=92)
     expected = reference_features(reference, path.read_bytes())
-    graph = "backbone.int8.onnx" if server.http.get("/v1/info").json()["precision"] == "int8" else "backbone.onnx"
     [served] = embed(api, path.read_bytes())
-    trained_on = extract(siglip_bundle / graph, exact.manifest.backbone.preprocessing, [path])[path]
+    trained_on = extract(Engine(siglip_bundle).backbone, exact.manifest.backbone.preprocessing, [path])[path]
     assert exact.features(exact.pixels(BytesIO(path.read_bytes()), "large")) @ expected > 0.998
     assert served @ expected > 0.99
     np.testing.assert_allclose(served, trained_on, atol=1e-6)

@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
 from firstsight.bundle import checksum
+from firstsight.cpus import usable_cpus
+from firstsight.encoders import Opened, cosine_error, open_fp32, open_int8
 from firstsight.manifest import TOKENIZER, Backbone, Precision, Record, TextEncoder, graph_file, reference_file
 from firstsight.phrases import PhraseEncoder
-from firstsight.runtime import Floats, Session, cosine_error
+from firstsight.runtime import Floats, Session
 from firstsight.terminal import say
 from firstsight_models.backbones import siglip, word_vectors
 from firstsight_models.cache import cache_folder
@@ -25,7 +27,7 @@ from firstsight_models.data.samples import CHECK, sample_pixels
 from firstsight_models.staging import staged
 
 # Part of the cache's key: raise it when a backbone's files would come out differently.
-RECIPE = 4
+RECIPE = 5
 RECORD = "encoders.json"
 
 MAX_ERROR = 0.01
@@ -59,9 +61,15 @@ class Prepared:
         encoders = Encoders(backbone=backbone, text=self.encoders.text.model_copy(update={"joint": False}))
         return replace(self, encoders=encoders, files=files)
 
+    def backbone(self) -> Opened:
+        """As a server on this machine would run it."""
+        if self.precision("backbone") == "fp32":
+            return open_fp32("backbone", self.files.__getitem__)
+        return open_int8("backbone", self.files.__getitem__, self.encoders.backbone.openvino, usable_cpus())
+
     def features(self, photos: Sequence[Path]) -> dict[Path, Floats]:
         preprocessing = self.encoders.backbone.for_photos()
-        return extract(self.files[graph_file("backbone", self.precision("backbone"))], preprocessing, photos)
+        return extract(self.backbone(), preprocessing, photos)
 
     def phrase_encoder(self) -> PhraseEncoder:
         session = Session(self.files[graph_file("text", self.precision("text"))])

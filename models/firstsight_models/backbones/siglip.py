@@ -32,6 +32,7 @@ BACKBONE = Backbone(
     licence="apache-2.0",
     width=WIDTH,
     preprocessing=Preprocessing(size=SIZE, resample="bilinear"),
+    openvino=True,
 )
 TEXT = TextEncoder(source=SOURCE, licence="apache-2.0", width=WIDTH, max_tokens=TOKENS, joint=True)
 

@@ -47,6 +47,7 @@ def write(folder: Path, name: str, weights_file: Path | None) -> tuple[Backbone,
         licence="that of the weights file" if weights_file else config.get("license") or "see the model's page",
         width=extractor(example).shape[1],
         preprocessing=preprocessing,
+        openvino=True,
     )
     return backbone, minilm.write(folder)
 

@@ -1,6 +1,6 @@
 """SigLIP's transformer as ONNX nodes, with interchangeable arithmetic for its linear layers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,6 +20,9 @@ GELU_ZERO = np.uint8(37)
 MOST_SENSITIVE = "encoder.layers.0.out"
 PATCHES = "patches"
 GREY = np.uint8(128)
+
+Product = Callable[[NDArray[np.int8], Floats, Floats], str]
+"""A linear layer of an input that is already quantised, from its levels, step sizes and bias."""
 
 
 @dataclass
@@ -128,10 +131,10 @@ class Blockwise(Transformer):
 
 @dataclass
 class Smoothed(Blockwise):
-    """Dynamic int8 for a batch of one, the fastest form.
+    """int8 with a scale for each token, in nodes that both runtimes fuse.
 
-    Large channels are moved into the weights at no cost (SmoothQuant, Xiao et al. 2023). The MLP's outliers, a
-    hundred times the usual size, belong to a few tokens instead, so there each token gets a scale of its own.
+    Large channels are moved into the weights at no cost (SmoothQuant, Xiao et al. 2023). The MLP's outliers, a hundred
+    times the usual size, belong to a few tokens, whose own scales keep them from the rest.
     """
 
     samples: Mapping[str, Floats]
@@ -147,30 +150,40 @@ class Smoothed(Blockwise):
         """Pixels are exact as they are. Only the weights are rounded, for pixels' differences from mid-grey."""
         inputs = self.samples[PATCHES].astype(np.float64) - GREY
         levels, steps = round_for_inputs(matrix, inputs.T @ inputs)
-        product = self.graph("MatMulIntegerToFloat", patches, levels, 1.0, steps, GREY)
-        return self.graph("Add", product, bias + GREY * matrix.sum(axis=0))
+        # OpenVINO multiplies in int8 only what it has seen quantised.
+        pixels = self.graph("QuantizeLinear", self.graph("Cast", patches, to=1), 1.0, np.uint8(0))
+        product = self.graph("MatMulIntegerToFloat", pixels, levels, 1.0, steps, np.uint8(0))
+        return self.graph("Add", product, bias + GREY * (matrix - levels * steps).sum(axis=0))
 
     def linear(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
         if site == MOST_SENSITIVE:
             return self.careful(x, matrix, bias)
-        return self.graph("DynamicQuantizeMatMul", x, *self._rounded(matrix, site), "", bias)
+        return self._signed(x)(*self._rounded(matrix, site), bias)
 
     def thirds(self, x: str, matrix: Floats, bias: Floats, site: str) -> list[str]:
         """Three products, which spares copying one apart."""
-        rounded, scale, zero = self.graph.several(3, "DynamicQuantizeLinear", x)
-        parts = (np.split(each, 3, axis=-1) for each in (*self._rounded(matrix, site), bias))
-        return [
-            self.graph("MatMulIntegerToFloat", rounded, levels, scale, steps, zero, "", own_bias)
-            for levels, steps, own_bias in zip(*parts, strict=True)
-        ]
+        return list(
+            map(self._signed(x), *(np.split(each, 3, axis=-1) for each in (*self._rounded(matrix, site), bias)))
+        )
 
     def contraction(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
-        graph, (levels, steps) = self.graph, round_nearest(matrix.T)
-        scales = graph("Div", graph("Max", graph("ReduceMax", x, [-1]), 1.0), 255.0 - int(GELU_ZERO))
-        listed = graph("Reshape", scales, [-1])
-        rounded = graph("QuantizeLinear", x, listed, graph("Expand", GELU_ZERO, graph("Shape", listed)), axis=1)
-        product = graph("MatMulIntegerToFloat", rounded, levels.T, 1.0, steps, GELU_ZERO)
-        return graph("Add", graph("Mul", product, scales), bias)
+        peaks, (levels, steps) = self.graph("Max", self.graph("ReduceMax", x, [-1]), 1.0), round_nearest(matrix.T)
+        return self._quantized(x, peaks, GELU_ZERO)(levels.T, steps, bias)
+
+    def _signed(self, x: str) -> Product:
+        peaks = self.graph("Max", self.graph("ReduceMax", self.graph("Abs", x), [-1]), 1e-6)
+        return self._quantized(x, peaks, np.uint8(128))
+
+    def _quantized(self, x: str, peaks: str, zero: np.uint8) -> Product:
+        """Each token is brought to one fixed scale and back, since OpenVINO is fast only with a fixed one."""
+        graph, top = self.graph, 255.0 - int(zero)
+        rounded = graph("QuantizeLinear", graph("Mul", x, graph("Div", top, peaks)), 1.0, zero)
+
+        def product(levels: NDArray[np.int8], steps: Floats, bias: Floats) -> str:
+            scaled = graph("MatMulIntegerToFloat", rounded, levels, 1.0, steps / top, zero)
+            return graph("Add", graph("Mul", scaled, peaks), bias)
+
+        return product
 
     def _rounded(self, matrix: Floats, site: str) -> tuple[NDArray[np.int8], Floats]:
         inputs = self.samples[site].astype(np.float64) / self._divisors[site]

@@ -1,10 +1,9 @@
-"""Backbone features of photos, cached by the content of the photo and of the graph."""
+"""Backbone features of photos, cached by the content of the photo and by what made them."""
 
 import hashlib
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from functools import cache
 from io import BytesIO
 from pathlib import Path
 from threading import Lock
@@ -13,25 +12,25 @@ from typing import TypeVar
 import numpy as np
 
 from firstsight.arguments import read_file
+from firstsight.bundle import checksum
 from firstsight.cpus import in_parallel, usable_cpus
+from firstsight.encoders import Opened
 from firstsight.errors import BadImageError, TooLargeError
 from firstsight.images import DECODER_VERSION, Pixels, read_pixels
 from firstsight.manifest import Preprocessing
-from firstsight.runtime import Floats, Session
+from firstsight.runtime import Floats
 from firstsight.terminal import say, track
 from firstsight_models.cache import cache_folder
 
 T = TypeVar("T")
 
 
-def extract(graph: Path, preprocessing: Preprocessing, photos: Sequence[Path]) -> dict[Path, Floats]:
+def extract(backbone: Opened, preprocessing: Preprocessing, photos: Sequence[Path]) -> dict[Path, Floats]:
     """The features of each photo. One that cannot be read is reported and left out."""
-    with graph.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256")
-    digest.update(f"{DECODER_VERSION} {preprocessing.model_dump_json()}".encode())
-    session, lock = cache(lambda: Session(graph)), Lock()
+    maker = f"{checksum(backbone.file)} {backbone.runtime} {DECODER_VERSION} {preprocessing.model_dump_json()}"
+    lock = Lock()
 
-    with closing(_open_store(digest.hexdigest())) as store:
+    with closing(_open_store(hashlib.sha256(maker.encode()).hexdigest())) as store:
 
         def features(photo: Path) -> Floats:
             content = read_file(photo)
@@ -39,8 +38,7 @@ def extract(graph: Path, preprocessing: Preprocessing, photos: Sequence[Path]) -
             with lock:
                 if row := store.execute("SELECT features FROM photos WHERE key = ?", [key]).fetchone():
                     return np.frombuffer(row[0], np.float32)
-                backbone = session()
-            computed = backbone(read_pixels(BytesIO(content), photo.name, preprocessing))
+            computed = backbone.encode(read_pixels(BytesIO(content), photo.name, preprocessing))
             with lock:
                 store.execute("INSERT OR IGNORE INTO photos VALUES (?, ?)", [key, computed.tobytes()])
             return computed

@@ -11,7 +11,6 @@ from firstsight.answers import Answer, Options
 from firstsight.classifier import Classifier
 from firstsight.errors import InvalidError
 from firstsight.folders import class_name, match_folders, read_photo_folders
-from firstsight.manifest import graph_file
 from firstsight.runtime import Floats
 from firstsight.tables.files import read_classes
 from firstsight.terminal import say, track
@@ -66,4 +65,5 @@ class Judge:
 
     def _embed(self, photos: Sequence[Path]) -> dict[Path, Floats]:
         preprocessing = self.engine.manifest.backbone.for_photos()
-        return extract(self.engine.bundle.path(graph_file("backbone", self.engine.precision)), preprocessing, photos)
+        assert self.engine.backbone
+        return extract(self.engine.backbone, preprocessing, photos)

@@ -27,6 +27,7 @@ async def info(service: AnyService) -> Info:
         use=manifest.use,
         seen_classes=len(manifest.seen),
         precision=engine.precision,
+        runtime=engine.runtime,
         device=engine.device,
         workers=engine.workers,
         limits={name.lower(): value for name, value in vars(limits).items() if name.isupper() and name != "MEGABYTE"},

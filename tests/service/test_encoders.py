@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 from firstsight import runtime
-from firstsight.runtime import Elastic
+from firstsight.encoders import Elastic
 
 
 def test_only_a_call_that_has_been_alone_for_a_while_takes_several_cores(monkeypatch):
