@@ -8,7 +8,7 @@ Run `benchmarks.methods` first to leave its networks in the cache, which these t
 import sys
 import time
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,14 +28,12 @@ from firstsight_models.compiled import Compiled
 from firstsight_models.data.pool import Pool
 from firstsight_models.graph import Graph
 from firstsight_models.methods import find_method
-from firstsight_models.methods.gaussian import Gaussian
 from firstsight_models.methods.logistic import fit_logistic, one_of_all
 from firstsight_models.metrics import harmonic_mean, mean_class_accuracy
 from firstsight_models.prototypes import Prototypes
 from firstsight_models.recipe import Recipe
 from firstsight_models.syllabus import Syllabus
 from firstsight_models.train import Training
-from firstsight_models.tuning import Tuner
 from firstsight_models.validation import judge, make_folds
 
 SHOTS = (1, 2, 5, 10)
@@ -100,9 +98,7 @@ def live(data, methods):
             milliseconds = 1000 * (time.process_time() - started) / len(unseen)
             ours = served(classifier.scorer, test.features, test.truths, given.seen)
         folds, nothing, settings = make_folds(whole), engine.reader.absent_inputs(), method.Settings()
-        prototypes = Prototypes(
-            whole, folds, Tuner(Gaussian, folds, nothing, False).tune(asdict(Gaussian.Settings())), nothing
-        )
+        prototypes = Prototypes(whole, folds, nothing)
         on_fold, on_all = (method(narrowed(part, prototypes)) for part in (folds[0].train, whole))
         outcomes = {
             ridge: judge(folds[:1], [softmax_scores(on_fold, settings, folds[0].held_out, folds[0].features, ridge)])

@@ -82,8 +82,7 @@ class _Borrowed(Prepared):
     @classmethod
     def of(cls, prepared: Prepared) -> "_Borrowed":
         blind = prepared.encoders.backbone.model_copy(update={"preprocessing": None})
-        files = {name: path for name, path in prepared.files.items() if not name.startswith("backbone.")}
-        return cls(prepared.encoders.model_copy(update={"backbone": blind}), files)
+        return cls(prepared.encoders.model_copy(update={"backbone": blind}), prepared.text_files())
 
     def copy_to(self, folder: Path) -> None:
         for name, path in self.files.items():

@@ -10,7 +10,7 @@ from firstsight.errors import BundleError, InvalidError
 from firstsight.manifest import MANIFEST, Calibration, Manifest
 from firstsight_models.backbones import siglip
 from firstsight_models.backbones.prepared import Prepared, prepare
-from firstsight_models.data.samples import CHECK, sample
+from firstsight_models.data.samples import check_photos
 from firstsight_models.staging import staged
 
 # docs/architecture.md says how these were chosen.
@@ -19,7 +19,7 @@ UNTRAINED = Calibration(phrase_weight=112.0, example_weight=0.05, phrase_thresho
 
 def export(out: Path, int8: bool = True) -> None:
     check_target(out)
-    prepared = prepare(siglip.BACKBONE.name, int8=int8).checked_on([sample(name) for name in CHECK])
+    prepared = prepare(siglip.BACKBONE.name, int8=int8).checked_on(check_photos())
     manifest = Manifest(backbone=prepared.encoders.backbone, text=prepared.encoders.text, calibration=UNTRAINED)
     write_bundle(out, prepared, manifest, {})
 

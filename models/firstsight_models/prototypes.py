@@ -5,6 +5,7 @@ method supplies them.
 """
 
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from firstsight_models.graph import Graph
 from firstsight_models.methods.base import Means, Model
 from firstsight_models.methods.gaussian import FittedGaussian, Gaussian
 from firstsight_models.subsets import restricted, subset_index, subsets
-from firstsight_models.tuning import Tuned
+from firstsight_models.tuning import Tuned, Tuner
 from firstsight_models.validation import Fold
 
 UNFAMILIAR_SHARE = 0.005
@@ -25,8 +26,11 @@ MOST_WORTH = 10.0
 
 
 class Prototypes:
-    def __init__(self, data: Seen, folds: Sequence[Fold], tuned: Tuned, nothing: Inputs) -> None:
-        """`tuned` is the outcome of tuning `gaussian` on these folds, without `root`."""
+    def __init__(self, data: Seen, folds: Sequence[Fold], nothing: Inputs, tuned: Tuned | None = None) -> None:
+        """`tuned` is that of `gaussian` on these folds, if it is the method."""
+        if not tuned or tuned.settings.root:  # Example photos come as plain features.
+            plain = replace(tuned.settings, root=False) if tuned else Gaussian.Settings()
+            tuned = Tuner(Gaussian, folds, nothing, bool(tuned and tuned.phrase_weight)).tune(asdict(plain))
         self._kinds, self._settings = data.kinds, tuned.settings
         self._gaussian = FittedGaussian(Gaussian(data), tuned.settings)
         self.precision = self._gaussian.precision

@@ -72,11 +72,12 @@ class Training:
         self, data: Seen, folds: Sequence[Fold], curves: Mapping[str, Curve] = {}
     ) -> tuple[Model, Manifest, dict[str, bytes]]:
         """`curves` are those of whatever was trained beforehand."""
+        nothing = self.syllabus.reader.absent_inputs()
         if is_gaussian := self._method is Gaussian:
             tuned = self._tune(data, folds)
-            prototypes = self._prototypes(data, folds, tuned)
+            prototypes = Prototypes(data, folds, nothing, tuned)
         else:
-            prototypes = self._prototypes(data, folds)
+            prototypes = Prototypes(data, folds, nothing)
             data = narrowed(data, prototypes)
             tuned = self._tune(data, [replace(fold, train=narrowed(fold.train, prototypes)) for fold in folds])
         model, manifest = self._method(data).fit(tuned.settings), self._manifest(tuned, prototypes)
@@ -87,19 +88,9 @@ class Training:
         all_curves = json.dumps({**tuned.curves, **curves, **model.curves}, default=asdict).encode()
         return model, manifest, self._files(data, model, tuned, prototypes, learned) | {CURVES: all_curves}
 
-    def _prototypes(self, data: Seen, folds: Sequence[Fold], tuned: Tuned | None = None) -> Prototypes:
-        """`tuned` is that of `gaussian`, if it is the method."""
-        nothing = self.syllabus.reader.absent_inputs()
-        if not tuned or tuned.settings.root:
-            plain = replace(tuned.settings, root=False) if tuned else Gaussian.Settings()
-            tuned = Tuner(Gaussian, folds, nothing, bool(tuned and tuned.phrase_weight)).tune(asdict(plain))
-        return Prototypes(data, folds, tuned, nothing)
-
     def _tune(self, data: Seen, folds: Sequence[Fold]) -> Tuned:
         tuner = Tuner(self._method, folds, self.syllabus.reader.absent_inputs(), self.syllabus.wants_phrases(data))
-        # Roots help features that come from a ReLU. For any others, only noise would choose them.
-        rootless = self._method is Gaussian and (data.unlabelled or data.pool.min() < 0)
-        tuned = tuner.tune({"root": False, **self._recipe.settings} if rootless else self._recipe.settings)
+        tuned = tuner.tune({**self._method.settled(data), **self._recipe.settings})
         outcome = tuned.outcome
         say(f"On held-out seen classes: ZSL {outcome.zsl:.1f}, H {outcome.harmonic:.1f}, with {tuned.settings}.")
         return tuned

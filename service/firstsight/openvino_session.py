@@ -1,19 +1,14 @@
 """Running an int8 backbone in OpenVINO, which is faster than ONNX Runtime on x86."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
+import openvino
 from numpy.typing import NDArray
 
 from firstsight.runtime import Floats
-
-# OpenVINO reports its own import to its makers, unless this package cannot be imported.
-sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-
-import openvino  # noqa: E402
 
 SETTINGS = {
     "ENABLE_CPU_PINNING": False,  # Other replicas may share the machine.

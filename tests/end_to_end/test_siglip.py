@@ -14,6 +14,7 @@ from transformers import AutoModel, AutoProcessor
 
 from firstsight.bundle import checksum
 from firstsight.classes import Description
+from firstsight.encoders import has_openvino
 from firstsight.engine import Engine
 from firstsight.manifest import MANIFEST, reference_file
 from firstsight_models.backbones.siglip import SOURCE
@@ -44,6 +45,14 @@ LONG_LABEL = "a very long label about " + "nothing much and " * 12
 @pytest.fixture(scope="module")
 def server(siglip_bundle, tmp_path_factory):
     with serving(siglip_bundle, tmp_path_factory.mktemp("siglip") / "registry.db") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def plain(siglip_bundle, tmp_path_factory):
+    with serving(
+        siglip_bundle, tmp_path_factory.mktemp("plain") / "registry.db", "--runtime", "onnxruntime"
+    ) as running:
         yield running
 
 
@@ -125,6 +134,23 @@ def test_all_of_a_long_description_is_used(api, exact):
 
 def test_a_photo_has_the_same_vector_alone_and_among_others(api):
     np.testing.assert_array_equal(embed(api, CAT)[0], embed(api, COFFEE, CAT, ROCKET)[1])
+
+
+@pytest.mark.parametrize("backdrop", ["white", "black"])
+def test_int8_in_either_runtime_is_close_to_fp32_for_a_product_on_a_plain_backdrop(api, exact, plain, backdrop):
+    """All the backdrop's tokens are rounded alike, so their errors add up."""
+    photo, file = Image.new("RGB", (600, 600), backdrop), BytesIO()
+    photo.paste(Image.open(BytesIO(COFFEE)).resize((300, 300)), (150, 150))
+    photo.save(file, "PNG")
+    expected = exact.features(exact.pixels(file, "product"))
+    with Api(plain.url, "default") as other:
+        assert min(embed(each, file.getvalue())[0] @ expected for each in (api, other)) > 0.992
+
+
+def test_openvino_runs_the_backbone_unless_onnx_runtime_is_asked_for(server, plain):
+    default, asked = (each.http.get("/v1/info").json() for each in (server, plain))
+    assert default["runtime"] == ("openvino" if has_openvino() and default["precision"] == "int8" else "onnxruntime")
+    assert asked["runtime"] == "onnxruntime"
 
 
 def test_what_is_under_transparent_pixels_changes_no_score(api):

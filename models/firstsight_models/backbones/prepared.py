@@ -55,11 +55,13 @@ class Prepared:
         dropped = {file for graph in graphs for file in (graph_file(graph, "int8"), reference_file(graph))}
         return replace(self, files={name: path for name, path in self.files.items() if name not in dropped})
 
+    def text_files(self) -> dict[str, Path]:
+        return {name: path for name, path in self.files.items() if not name.startswith("backbone.")}
+
     def with_backbone(self, backbone: Backbone) -> "Prepared":
         """The same text encoder, whose vectors then say nothing of the features. The caller adds the graph."""
-        files = {name: path for name, path in self.files.items() if not name.startswith("backbone.")}
         encoders = Encoders(backbone=backbone, text=self.encoders.text.model_copy(update={"joint": False}))
-        return replace(self, encoders=encoders, files=files)
+        return replace(self, encoders=encoders, files=self.text_files())
 
     def backbone(self) -> Opened:
         """As a server on this machine would run it."""

@@ -26,6 +26,10 @@ def sample(name: str) -> Path:
     return Path(str(files("skimage") / "data" / name))
 
 
+def check_photos() -> list[Path]:
+    return list(map(sample, CHECK))
+
+
 def sample_pixels(names: tuple[str, ...], preprocessing: Preprocessing) -> list[Pixels]:
     return [pixels_of(sample(name), preprocessing) for name in names]
 

@@ -22,7 +22,7 @@ from firstsight_models.generative.learner import teach
 from firstsight_models.generative.lessons import Lessons
 from firstsight_models.generative.sampler import Sampler
 from firstsight_models.graph import Graph
-from firstsight_models.methods.base import Means, Method, Model, Search
+from firstsight_models.methods.base import Means, Method, Model, Search, discriminant_nodes
 from firstsight_models.methods.semantics import WORDS_AND_ATTRIBUTES
 
 # What every paper's preset has: whole features, as they are.
@@ -76,8 +76,7 @@ class Generative(Method):
             return graph("ReduceMean", learner.generated(graph, settings.samples), [0], keepdims=0)
 
         def describe(graph: Graph) -> tuple[str, str]:
-            row = graph("MatMul", centre := mean(graph), precision)
-            return row, graph("Mul", graph("MatMul", row, centre), -0.5)
+            return discriminant_nodes(graph, mean(graph), precision)
 
         def query(graph: Graph, features: str) -> str:
             return learner.query(graph, learner.lessons.projection(graph, features))

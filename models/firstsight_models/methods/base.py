@@ -40,6 +40,12 @@ class Model:
     """For a model that generates them, so many queries like those of one class's photos."""
 
 
+def discriminant_nodes(graph: Graph, mean: str, precision: Floats) -> tuple[str, str]:
+    """The row and the bias of a Gaussian class with this mean."""
+    row = graph("MatMul", mean, precision)
+    return row, graph("Mul", graph("MatMul", row, mean), -0.5)
+
+
 @dataclass(frozen=True)
 class Search:
     """How validation goes through a method's grid."""
@@ -77,6 +83,11 @@ class Method(ABC):
     generates: ClassVar = False
     with_phrases: ClassVar = False
     """Whether the best-phrase term is added, where the backbone has one."""
+
+    @classmethod
+    def settled(cls, data: Seen) -> dict[str, Any]:
+        """Settings of the grid that this data leaves no choice in."""
+        return {}
 
     @abstractmethod
     def __init__(self, data: Seen) -> None: ...

@@ -58,6 +58,11 @@ class Gaussian(Method):
     kinds: ClassVar[Sequence[Kind]] = KINDS
     with_phrases: ClassVar = True
 
+    @classmethod
+    def settled(cls, data: Seen) -> dict[str, bool]:
+        """Roots help features that come from a ReLU. For any others, only noise would choose them."""
+        return {"root": False} if data.unlabelled or data.pool.min() < 0 else {}
+
     def __init__(self, data: Seen) -> None:
         self.data = data
         self.views = {kind: View(data, kind) for kind in data.kinds}

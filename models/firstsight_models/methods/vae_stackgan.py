@@ -26,7 +26,7 @@ from firstsight_models.compiled import run_on
 from firstsight_models.data.seen import Seen
 from firstsight_models.generative.method import Presets
 from firstsight_models.graph import Graph
-from firstsight_models.methods.base import Means, Method, Model, Needs, Search
+from firstsight_models.methods.base import Means, Method, Model, Needs, Search, discriminant_nodes
 from firstsight_models.methods.semantics import WORDS
 
 
@@ -94,8 +94,7 @@ class VaeStackgan(Method):
         def describe(graph: Graph) -> tuple[str, str]:
             likeness = graph("MatMul", graph("Sub", self._generated_mean(graph), self._centre), anchors)
             mean = graph.linear(likeness, regression.coefficients, regression.centre)
-            row = graph("MatMul", mean, precision)
-            return row, graph("Mul", graph("MatMul", row, mean), -0.5)
+            return discriminant_nodes(graph, mean, precision)
 
         return Model(describe, seen=Means(data.means, data.means - regression.errors, precision))
 

@@ -9,9 +9,9 @@ from sklearn.linear_model import LogisticRegressionCV
 
 from firstsight.cpus import in_parallel, usable_cpus
 from firstsight.images import Pixels
-from firstsight.manifest import graph_file
-from firstsight.runtime import Floats, Session
+from firstsight.runtime import Floats
 from firstsight_models.backbones.prepared import prepare
+from firstsight_models.data.samples import check_photos
 from firstsight_models.data.seen import Indices
 
 NETWORK = "resnet18"
@@ -37,9 +37,9 @@ def inception_score(chances: Floats) -> tuple[float, float]:
 class Rater:
     def __init__(self, photos: Pixels, labels: Indices) -> None:
         """It fits a softmax to these photos' features. Each class needs two."""
-        prepared = prepare(NETWORK)
+        prepared = prepare(NETWORK).checked_on(check_photos())
         self.network, self._size = prepared.encoders.backbone.source, prepared.encoders.backbone.for_photos().size
-        self._backbone = Session(prepared.files[graph_file("backbone", "int8")])
+        self._backbone = prepared.backbone().encode
         softmax = LogisticRegressionCV(
             Cs=STRENGTHS, cv=2, l1_ratios=[0], scoring="neg_log_loss", max_iter=1000, use_legacy_attributes=False
         )
