@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import re
 import unicodedata
 from typing import Annotated, Any, Self
 
@@ -11,6 +12,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, fi
 from firstsight import limits
 
 YES_NO = {"yes": True, "true": True, "y": True, "no": False, "false": False, "n": False}
+UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def name_key(name: str) -> str:
@@ -19,7 +22,7 @@ def name_key(name: str) -> str:
 
 
 def storable(text: str) -> str:
-    if any(character == "\0" or "\ud800" <= character <= "\udfff" for character in text):
+    if UNSTORABLE.search(text):
         raise ValueError("holds a NUL or half of a surrogate pair: send valid UTF-8 text")
     return text
 
@@ -30,7 +33,7 @@ def _clean_name(name: str) -> str:
         raise ValueError("is empty: give it a name")
     if len(name) > limits.NAME_LENGTH:  # Normalising can lengthen it.
         raise ValueError(f"is over {limits.NAME_LENGTH} characters")
-    if any(unicodedata.category(character) == "Cc" for character in name):
+    if CONTROL.search(name):
         raise ValueError("holds a control character: remove it")
     if name in (".", ".."):
         raise ValueError("cannot be part of a URL: choose another name")

@@ -73,8 +73,10 @@ class Service:
     def _report(self) -> None:
         """Say where the bundle and the registry do not fit each other."""
         for collection in self.live.revisions():
+            loaded = (entry.description for entry in self.live.catch_up(collection).scorer.entries)
+            sound = {each.key for each in loaded if not self.engine.problem(each, has_examples=True)}
             with self.registry.read(collection) as reader:
-                stored = reader.page()
+                stored = reader.find(sorted(reader.keys() - sound)).values()
             problems = [(each, self.engine.problem(each.description, bool(each.examples))) for each in stored]
             if unusable := [f"{each.description.name!r}: {problem}" for each, problem in problems if problem]:
                 log.warning(

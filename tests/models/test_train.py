@@ -187,7 +187,7 @@ def test_a_seen_class_with_one_photo_leans_on_its_description(toy_backbone, tmp_
     usual = found[odd.name].mean(axis=0)
     found[odd.name] = stray = found[odd.name][[np.argmin(found[odd.name] @ usual)]]
     Training(Syllabus(toy_backbone, seen, set(found), Recipe(use=["attributes"]))).run(found, tmp_path / "bundle")
-    prototype = Classifier(tmp_path / "bundle").scorer.shelves.find(odd.key).vectors.prototype
+    prototype = Classifier(tmp_path / "bundle").scorer.entries.find(odd.key).vectors.prototype
     assert np.linalg.norm(prototype - usual) < 0.95 * np.linalg.norm(stray[0] - usual)
 
 

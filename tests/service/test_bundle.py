@@ -49,7 +49,12 @@ def imported_by(statement):
 
 
 def test_the_server_imports_neither_torch_nor_the_trainer():
-    assert not imported_by("import firstsight.server") & {"torch", "firstsight_models", "sklearn", "onnx"}
+    assert not imported_by("import firstsight.server, firstsight.api.draining") & {
+        "torch",
+        "firstsight_models",
+        "sklearn",
+        "onnx",
+    }
 
 
 def test_help_loads_no_heavy_library():

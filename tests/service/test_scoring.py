@@ -150,7 +150,7 @@ def test_a_scorer_that_followed_changes_answers_as_a_new_one_does(toy_bundle, tr
     with patch.object(shelves, "SHELF_SIZE", 3), patch.object(example_term, "EXAMPLES_IN_A_GROUP", 2):
         classifier.register([described("grey"), *map(described, NAMES[:5])])
         for seed, (name, write) in enumerate(writes):
-            if write == "delete" and classifier.scorer.shelves.find(name):
+            if write == "delete" and classifier.scorer.entries.find(name):
                 classifier.delete_class(name)
             elif write == "picture":
                 classifier.add_examples(name, [toy.photo(name.split()[0], [seed, each]) for each in range(2)])

@@ -19,7 +19,7 @@ def explain(
     engine: Engine, shelves: Shelves, features: Floats, terms: Mapping[str, Floats], ranked: Sequence[int]
 ) -> Explanation:
     first, second = ranked[0], ranked[:2][-1]
-    winner, rival = shelves.entries[first], shelves.entries[second]
+    winner, rival = shelves[first], shelves[second]
     margins = [Evidence(name=name, effect=term[first] - term[second]) for name, term in terms.items()]
     to_beat = float(terms["phrase"][second]) if "phrase" in terms and rival is not winner else 0.0
     return Explanation(
@@ -68,7 +68,7 @@ def _attributes(engine: Engine, winner: Entry, rival: Entry, features: Floats) -
 
 
 def _nearest_example(shelves: Shelves, features: Floats) -> NearestExample | None:
-    entry = shelves.entries[np.concatenate([shelf.repeats.nearest(features) for shelf in shelves.all]).argmax()]
+    entry = shelves[int(np.concatenate([shelf.repeats.nearest(features) for shelf in shelves.all]).argmax())]
     if not entry.examples:
         return None
     similarity, id_ = max((float(example @ features), id_) for id_, example in entry.examples.items())

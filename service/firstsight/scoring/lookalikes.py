@@ -5,6 +5,7 @@ from functools import reduce
 
 import numpy as np
 
+from firstsight.cpus import in_parallel
 from firstsight.entries import Entry
 from firstsight.gaussian import unit
 from firstsight.runtime import Floats
@@ -20,16 +21,21 @@ def lookalikes(scorer: Scorer, keys: Sequence[str]) -> list[tuple[Entry, Entry, 
 
     Two classes are alike when they are so in every way in which the model knows both.
     """
-    asked = [entry for entry in map(scorer.shelves.find, keys) if entry]
+    asked = [entry for entry in map(scorer.entries.find, keys) if entry]
     closest: dict[Entry, tuple[Entry, float]] = {}
-    for shelf in scorer.shelves.all if asked else ():
-        similarity = np.nan_to_num(reduce(np.fmin, _cosines(shelf, asked)), copy=False)
+    shelves = scorer.entries.all if asked else []
+    similarities = in_parallel(lambda shelf: _similarity(shelf, asked), shelves, scorer.engine.workers)
+    for shelf, similarity in zip(shelves, similarities, strict=True):
         for entry, row in zip(asked, similarity, strict=True):
             if entry.description.key in shelf.by_key:
                 row[shelf.entries.index(entry)] = 0
             if row.max() >= closest.get(entry, (entry, ALIKE))[1]:
                 closest[entry] = shelf.entries[row.argmax()], min(float(row.max()), 1.0)
     return [(entry, *closest[entry]) for entry in asked if entry in closest]
+
+
+def _similarity(shelf: Shelf, asked: Sequence[Entry]) -> Floats:
+    return np.nan_to_num(reduce(np.fmin, _cosines(shelf, asked)), copy=False)
 
 
 def _cosines(shelf: Shelf, asked: Sequence[Entry]) -> Iterator[Floats]:

@@ -36,7 +36,7 @@ class Scorer:
     def changed(self, changes: Changes) -> "Scorer":
         """Another scorer, which shares with this one all that the changes leave alone."""
         scorer = copy(self)
-        scorer._stock(self.shelves.changed(changes))
+        scorer._stock(self.entries.changed(changes))
         return scorer
 
     def only(self, labels: Sequence[str]) -> "Scorer":
@@ -63,7 +63,7 @@ class Scorer:
     def terms(self, features: Floats) -> tuple[dict[str, Floats], Floats]:
         """The terms whose sum is each class's logit, and how familiar the photo is to each class."""
         query = self.engine.query(features)
-        parts, familiarities = zip(*(self._terms_of(shelf, features, query) for shelf in self.shelves.all), strict=True)
+        parts, familiarities = zip(*(self._terms_of(shelf, features, query) for shelf in self.entries.all), strict=True)
         terms = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         return terms, np.concatenate(familiarities)
 
@@ -91,11 +91,11 @@ class Scorer:
             familiarity=familiarity,
             predictions=[_prediction(self.entries[index], scores[index]) for index in ranked[: options.top_k]],
             ancestors=[self._ancestor(name, scores) for name in winner.description.lineage] or None,
-            explanation=explain(self.engine, self.shelves, features, terms, ranked) if options.explain else None,
+            explanation=explain(self.engine, self.entries, features, terms, ranked) if options.explain else None,
         )
 
     def _stock(self, shelves: Shelves, examples: ExampleTerm | None = None) -> None:
-        self.shelves, self.entries, self._subsets = shelves, shelves.entries, {}
+        self.entries, self._subsets = shelves, {}
         self._seen = np.concatenate([np.zeros(0, bool), *(shelf.seen for shelf in shelves.all)])
         self._chance = chance_cosine(len(self.entries))
         examples = examples or self._fit_examples([entry for shelf in shelves.all for entry in shelf.pictured])
@@ -131,14 +131,14 @@ class Scorer:
 
     def _ancestor(self, name: str, scores: Floats) -> Ancestor:
         key, start, total = name_key(name), 0, 0.0
-        for shelf in self.shelves.all:
+        for shelf in self.entries.all:
             if key in shelf.descendants:
                 total += scores[start + shelf.descendants[key]].sum()
             start += len(shelf.entries)
         return Ancestor(label=name, score=min(total, 1.0))
 
     def _entry(self, label: str) -> Entry:
-        if registered := self.shelves.find(name_key(label)):
+        if registered := self.entries.find(name_key(label)):
             return registered
         description = Description(name=label)
         if problem := self.engine.problem(description, has_examples=False):

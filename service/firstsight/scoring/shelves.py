@@ -1,9 +1,10 @@
 """A collection's classes in parts, so that a change rebuilds one part's matrices and shares the rest."""
 
+from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import chain
+from itertools import accumulate, chain
 from zlib import crc32
 
 import numpy as np
@@ -18,7 +19,7 @@ from firstsight.scoring.phrase_term import PhraseTerm
 from firstsight.scoring.repeats import Repeats
 
 # About the most classes on a shelf. Smaller shelves are rebuilt sooner, but each adds to a photo's time.
-SHELF_SIZE = 4096
+SHELF_SIZE = 2048
 
 Changes = Mapping[str, Entry | None]
 """By name key, what a class now is. None removes it."""
@@ -61,14 +62,25 @@ class Shelves:
     def __init__(self, manifest: Manifest, count: int = 1, filled: Mapping[int, Shelf] = {}) -> None:
         self._manifest, self._count, self._filled = manifest, count, filled
         self.all = [filled[number] for number in sorted(filled)]
-        self.entries = list(chain.from_iterable(shelf.entries for shelf in self.all))
+        self._starts = list(accumulate((len(shelf.entries) for shelf in self.all), initial=0))
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __iter__(self) -> Iterator[Entry]:
+        return chain.from_iterable(shelf.entries for shelf in self.all)
+
+    def __getitem__(self, index: int) -> Entry:
+        """Classes are numbered shelf after shelf."""
+        number = bisect(self._starts, index) - 1
+        return self.all[number].entries[index - self._starts[number]]
 
     def find(self, key: str) -> Entry | None:
         shelf = self._filled.get(part_of(key, self._count))
         return shelf.by_key.get(key) if shelf else None
 
     def changed(self, changes: Changes) -> "Shelves":
-        size = len(self.entries) + sum(bool(entry) - bool(self.find(key)) for key, entry in changes.items())
+        size = len(self) + sum(bool(entry) - bool(self.find(key)) for key, entry in changes.items())
         count = 1 << (max(size - 1, 0) // SHELF_SIZE).bit_length()
         if count == self._count:
             return self._restocked(changes)
