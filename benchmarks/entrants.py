@@ -63,8 +63,8 @@ class Entrant:
     """Stand-in weights are good for speed alone."""
 
 
-def ours(grounds, backbone):
-    bundle = grounds.work / backbone
+def ours(grounds, backbone, runtime="auto"):
+    bundle = grounds.work / f"{backbone}-{runtime}"
     if backbone == "siglip2":
         firstsight("export", "--out", bundle)
     else:
@@ -75,7 +75,7 @@ def ours(grounds, backbone):
         http.post("/v1/classes", json=grounds.names).raise_for_status()
         return CLASSIFY
 
-    command = [*FIRSTSIGHT, "serve", "--bundle", bundle, "--database", bundle.with_suffix(".db")]
+    command = [*FIRSTSIGHT, "serve", "--bundle", bundle, "--database", bundle.with_suffix(".db"), "--runtime", runtime]
     return Entrant(command, register, is_accurate=backbone == "siglip2")
 
 
@@ -112,6 +112,7 @@ def infinity(grounds):
 
 ENTRANTS = {
     "firstsight": partial(ours, backbone="siglip2"),
+    "firstsight-onnxruntime": partial(ours, backbone="siglip2", runtime="onnxruntime"),
     "baseline": partial(pytorch, model="siglip2"),
     "pipeline": partial(pytorch, model="pipeline"),
     "infinity": infinity,

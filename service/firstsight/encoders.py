@@ -94,9 +94,9 @@ def open_int8(graph: str, locate: Locate, openvino: bool = False, workers: int =
                 return Opened(encode, file, "int8", runtime)
             problem = f"is off by {error:.4f} where {tolerance:.4f} is allowed"
         except Exception as failure:  # The runtimes' errors share no base class.
-            problem = f"does not run ({failure})"
+            problem = f"does not run ({' '.join(str(failure).split())})"
         instead = "fp32" if runtime == runtimes[-1] else runtimes[-1]
-        log.warning("On this processor the int8 %s graph %s in %s. Using %s.", graph, problem, runtime, instead)
+        log.warning("On this processor the int8 %s graph in %s %s. Using %s.", graph, runtime, problem, instead)
     return open_fp32(graph, locate)
 
 

@@ -156,7 +156,7 @@ def test_a_scorer_that_followed_changes_answers_as_a_new_one_does(toy_bundle, tr
                 classifier.add_examples(name, [toy.photo(name.split()[0], [seed, each]) for each in range(2)])
             else:
                 classifier.register([described(name)])
-        followed, entries = answer(classifier.scorer), classifier.scorer.entries
+        followed, entries = answer(classifier.scorer), list(classifier.scorer.entries)
         assert followed == answer(Scorer(classifier.engine, entries[::-1]))
     on_one_shelf = answer(Scorer(classifier.engine, entries))
     assert followed.explanation.nearest_example == on_one_shelf.explanation.nearest_example

@@ -63,11 +63,12 @@ class Prepared:
         encoders = Encoders(backbone=backbone, text=self.encoders.text.model_copy(update={"joint": False}))
         return replace(self, encoders=encoders, files=self.text_files())
 
-    def backbone(self) -> Opened:
+    def backbone(self, openvino: bool = True) -> Opened:
         """As a server on this machine would run it."""
         if self.precision("backbone") == "fp32":
             return open_fp32("backbone", self.files.__getitem__)
-        return open_int8("backbone", self.files.__getitem__, self.encoders.backbone.openvino, usable_cpus())
+        openvino = openvino and self.encoders.backbone.openvino
+        return open_int8("backbone", self.files.__getitem__, openvino, usable_cpus())
 
     def features(self, photos: Sequence[Path]) -> dict[Path, Floats]:
         preprocessing = self.encoders.backbone.for_photos()
@@ -82,8 +83,14 @@ class Prepared:
         errors = {}
         if self.precision("backbone") == "int8":
             sample = photos[:: max(1, len(photos) // CHECKED_PHOTOS)]
-            forms = (self, self.without_int8("backbone"))
-            errors["backbone"] = cosine_error(*(np.array(list(form.features(sample).values())) for form in forms))
+            preprocessing = self.encoders.backbone.for_photos()
+
+            def features(backbone: Opened) -> Floats:
+                return np.array(list(extract(backbone, preprocessing, sample).values()))
+
+            exact = features(open_fp32("backbone", self.files.__getitem__))
+            # A server may use either runtime.
+            errors["backbone"] = max(cosine_error(features(self.backbone(each)), exact) for each in (True, False))
         if self.precision("text") == "int8":
             with np.load(self.files[reference_file("text")]) as reference:
                 errors["text"] = float(reference["error"])
