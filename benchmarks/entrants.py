@@ -12,7 +12,12 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import torch
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer
+from transformers import AutoModel
 
+from firstsight.gaussian import unit
 from firstsight_models.cache import cache_folder
 from tests.processes import FIRSTSIGHT, firstsight
 from tests.resnet101 import write_stand_in_weights
@@ -85,6 +90,15 @@ def pytorch(grounds, model):
     return Entrant(command, is_accurate=not weights)
 
 
+@torch.inference_mode()
+def siglip_vectors(names):
+    """Not from Infinity, which cuts a text at 20 tokens where SigLIP needs it padded to 64."""
+    tokenizer = Tokenizer.from_file(hf_hub_download(SIGLIP, "tokenizer.json"))
+    tokenizer.enable_padding(length=64, pad_id=tokenizer.token_to_id("</s>"))
+    tokens = torch.tensor([each.ids for each in tokenizer.encode_batch([name.lower() for name in names])])
+    return unit(AutoModel.from_pretrained(SIGLIP).text_model(tokens).pooler_output.numpy())
+
+
 def infinity(grounds):
     """It gives only vectors, so the client keeps those of the names and picks the nearest."""
     home = cache_folder() / "infinity"
@@ -96,15 +110,10 @@ def infinity(grounds):
         photo = f"data:image/jpeg;base64,{b64encode(content).decode()}"
         return httpx.Request("POST", "/embeddings", json={"model": SIGLIP, "input": [photo], "modality": "image"})
 
-    def vector(http, name):
-        """SigLIP needs a text padded to 64 tokens, and Infinity pads only to the longest of a batch."""
-        reply = http.post("/embeddings", json={"model": SIGLIP, "input": [name.lower(), "a " * 63]})
-        return reply.raise_for_status().json()["data"][0]["embedding"]
-
-    def prepare(http):
-        names = np.array([vector(http, name) for name in grounds.names])
+    def prepare(_):
         return Dialect(ask, lambda reply: grounds.names[np.argmax(names @ reply["data"][0]["embedding"])])
 
+    names = siglip_vectors(grounds.names)
     options = ["--model-id", SIGLIP, "--host", "127.0.0.1", "--device", "cpu", "--engine", "torch"]
     options += ["--no-bettertransformer", "--no-model-warmup"]
     return Entrant([home / "bin/infinity_emb", "v2", *options], prepare, "/health")
