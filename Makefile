@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUNDLE := bundles/siglip2
 
-.PHONY: serve install test test-install lint lock
+.PHONY: serve install test test-slow lint lock
 
 serve: .venv/export $(BUNDLE)/manifest.json samples/cat.png
 	$(BIN)/firstsight serve
@@ -12,8 +12,8 @@ install: .venv/train
 test: .venv/dev
 	$(BIN)/pytest
 
-test-install: .venv/dev
-	$(BIN)/pytest -m install
+test-slow: .venv/dev
+	$(BIN)/pytest -m slow
 
 lint: .venv/dev
 	$(BIN)/ruff check

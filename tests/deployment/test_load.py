@@ -66,6 +66,7 @@ async def flood(url, content, rate, seconds):
     return Counter(await asyncio.gather(*asked))
 
 
+@pytest.mark.slow
 def test_ten_times_capacity_for_a_minute_gives_only_200_and_429_while_probes_answer_and_memory_levels_off(
     slow_bundle, postgres
 ):

@@ -20,7 +20,7 @@ from tests import toy
 from tests.processes import environment, serving
 from tests.resnet101 import write_stand_in_weights
 
-pytestmark = pytest.mark.install
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 

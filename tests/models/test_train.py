@@ -109,7 +109,7 @@ def test_features_are_cached_by_content(toy_backbone, tmp_path, monkeypatch):
     first.rename(renamed)
     first.write_bytes(toy.photo("blue"))
     assert toy_backbone.features([first])[first] @ red < 0.5
-    monkeypatch.delattr(features, "Session")
+    monkeypatch.delattr(features, "read_pixels")
     np.testing.assert_array_equal(toy_backbone.features([renamed])[renamed], red)
 
 
