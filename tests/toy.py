@@ -8,7 +8,8 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from firstsight.classes import Description
 from firstsight.gaussian import unit
-from firstsight.manifest import TOKENIZER, Backbone, Manifest, Preprocessing, TextEncoder, graph_file
+from firstsight.manifest import TOKENIZER, Backbone, Manifest, Preprocessing, TextEncoder, graph_file, reference_file
+from firstsight.runtime import Session
 from firstsight_models.backbones.prepared import Encoders, Prepared
 from firstsight_models.export import UNTRAINED, write_bundle
 from firstsight_models.graph import Graph
@@ -86,6 +87,16 @@ def prepare(folder, seed=0):
         text=TextEncoder(max_tokens=64, joint=True, **origin),
     )
     return Prepared(encoders, {path.name: path for path in folder.iterdir()})
+
+
+def with_int8(prepared, graph, openvino=False):
+    """`graph` takes the place of an int8 backbone, with the references of this one."""
+    pixels = np.random.default_rng(0).integers(0, 256, (3, 1, 1, 3), np.uint8) * np.ones((SIZE, SIZE, 1), np.uint8)
+    references, exact = graph.with_name(reference_file("backbone")), Session(prepared.files[graph_file("backbone")])
+    np.savez(references, inputs=pixels, outputs=list(map(exact, pixels)), tolerance=0.1)
+    backbone = prepared.encoders.backbone.model_copy(update={"openvino": openvino})
+    files = prepared.files | {graph_file("backbone", "int8"): graph, references.name: references}
+    return Prepared(prepared.encoders.model_copy(update={"backbone": backbone}), files)
 
 
 def export(prepared, out):

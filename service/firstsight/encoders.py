@@ -1,6 +1,8 @@
 """Opening a backbone or a text encoder in the fastest form that is right on this processor."""
 
+import ctypes
 import logging
+import os
 import platform
 import time
 from collections.abc import Callable, Sequence
@@ -9,6 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
 from typing import Any, Literal
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +27,7 @@ Locate = Callable[[str], Path]
 CROWDED_SECONDS = 0.25
 
 log = logging.getLogger(__name__)
+_sessions: WeakSet[Encoder] = WeakSet()
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ def open_int8(graph: str, locate: Locate, openvino: bool = False, workers: int =
         load = _loader(runtime, file, inputs.shape[1:])
 
         def run(cores: tuple[int, int]) -> tuple[Encoder, Floats]:
-            session = load(*cores)
+            _sessions.add(session := load(*cores))
             return session, np.stack(list(map(session, inputs)))
 
         forms = [(1, workers), (lone_cores, 1)] if lone_cores > 1 else [(1, workers)]
@@ -111,3 +115,13 @@ def _loader(runtime: Runtime, file: Path, item_shape: Sequence[int]) -> Callable
     from firstsight.openvino_session import OpenVinoGraph
 
     return OpenVinoGraph(file, item_shape).session
+
+
+def _never_free_sessions() -> None:
+    """Freeing one waits for its threads, which a forked process has lost."""
+    for session in _sessions:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_never_free_sessions)

@@ -1,14 +1,20 @@
 """Running an int8 backbone in OpenVINO, which is faster than ONNX Runtime on x86."""
 
+import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-import openvino
 from numpy.typing import NDArray
 
 from firstsight.runtime import Floats
+
+# OpenVINO reports its own import to its makers, unless this package cannot be imported.
+sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+
+import openvino  # noqa: E402
 
 SETTINGS = {
     "ENABLE_CPU_PINNING": False,  # Other replicas may share the machine.
@@ -33,6 +39,7 @@ class OpenVinoGraph:
 
 class OpenVinoSession:
     def __init__(self, compiled: Any, at_once: int) -> None:
+        self._process = os.getpid()
         self._idle: SimpleQueue[Any] = SimpleQueue()
         for _ in range(at_once):
             self._idle.put(compiled.create_infer_request())
@@ -40,9 +47,11 @@ class OpenVinoSession:
     def __call__(self, item: NDArray[Any]) -> Floats:
         request = self._idle.get()
         try:
-            # A plain `infer` ties each calling thread to one stream, so two of them could wait for the same one.
-            request.start_async([item[None]])
-            request.wait()
+            if os.getpid() != self._process:  # A forked process has lost the streams' threads.
+                request.infer([item[None]])
+            else:  # `infer` ties each calling thread to one stream, so two of them could wait for the same one.
+                request.start_async([item[None]])
+                request.wait()
             result: Floats = request.get_output_tensor().data[0].copy()
             return result
         finally:

@@ -8,13 +8,13 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numpy._core._multiarray_umath import __cpu_features__
 from PIL import Image
 from tokenizers import normalizers
 from transformers import AutoModel, AutoProcessor
 
 from firstsight.bundle import checksum
 from firstsight.classes import Description
-from firstsight.encoders import has_openvino
 from firstsight.engine import Engine
 from firstsight.manifest import MANIFEST, reference_file
 from firstsight_models.backbones.siglip import SOURCE
@@ -147,10 +147,10 @@ def test_int8_in_either_runtime_is_close_to_fp32_for_a_product_on_a_plain_backdr
         assert min(embed(each, file.getvalue())[0] @ expected for each in (api, other)) > 0.992
 
 
-def test_openvino_runs_the_backbone_unless_onnx_runtime_is_asked_for(server, plain):
-    default, asked = (each.http.get("/v1/info").json() for each in (server, plain))
-    assert default["runtime"] == ("openvino" if has_openvino() and default["precision"] == "int8" else "onnxruntime")
-    assert asked["runtime"] == "onnxruntime"
+@pytest.mark.skipif(not __cpu_features__.get("AVX512VNNI"), reason="int8 may overflow on this processor")
+def test_openvino_runs_the_int8_backbone_unless_onnx_runtime_is_asked_for(server, plain):
+    infos = (each.http.get("/v1/info").json() for each in (server, plain))
+    assert [(info["precision"], info["runtime"]) for info in infos] == [("int8", "openvino"), ("int8", "onnxruntime")]
 
 
 def test_what_is_under_transparent_pixels_changes_no_score(api):

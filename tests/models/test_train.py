@@ -124,9 +124,7 @@ def test_a_broken_photo_is_reported_and_left_out(toy_backbone, tmp_path, capsys)
 @pytest.mark.parametrize(("seed", "precision"), [(0, "int8"), (1, "fp32")])
 def test_an_int8_graph_is_kept_only_if_it_agrees_with_fp32(tmp_path, seed, precision):
     prepared, other = toy.prepare(tmp_path / "own"), toy.prepare(tmp_path / "other", seed)
-    prepared.files["backbone.int8.onnx"] = other.files["backbone.onnx"]
-    prepared.files["backbone.reference.npz"] = references = tmp_path / "references.npz"
-    np.savez(references, inputs=np.zeros((1, toy.SIZE, toy.SIZE, 3), np.uint8), outputs=[[0]], tolerance=1)
+    prepared = toy.with_int8(prepared, other.files["backbone.onnx"])
     photos = sorted(toy.write_photos(tmp_path / "photos", toy.COLOURS, 1).glob("*/*"))
     assert prepared.checked_on(photos).precision("backbone") == precision
 

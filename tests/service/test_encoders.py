@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from threading import Event
 
 import numpy as np
@@ -8,13 +9,25 @@ import pytest
 
 from firstsight import encoders
 from firstsight.encoders import Elastic, has_openvino, open_int8
+from firstsight.engine import Engine
 from firstsight.manifest import graph_file, reference_file
 from firstsight_models.graph import Graph
+from tests import toy
 from tests.processes import environment
 
 needs_openvino = pytest.mark.skipif(not has_openvino(), reason="OpenVINO is used on x86 alone")
 ITEMS = np.random.default_rng(0).integers(1, 256, (64, 2, 2), np.uint8)
 EXPECTED = ITEMS.reshape(-1, 4) / np.linalg.norm(ITEMS.reshape(-1, 4), axis=1, keepdims=True)
+FORKING = """
+import os, pathlib, signal, sys, numpy
+from firstsight.encoders import open_int8
+opened, item = open_int8("backbone", pathlib.Path, sys.argv[1] == "openvino", 2, 2), numpy.eye(2, dtype="uint8")
+before = opened.encode(item)
+if os.fork():
+    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+signal.alarm(30)
+assert opened.runtime == sys.argv[1] and (opened.encode(item) == before).all()
+"""
 
 
 def backbone_in(folder, int8_operator=None):
@@ -38,8 +51,19 @@ def test_more_threads_than_openvino_has_cores_each_get_their_own_answer(tmp_path
         np.testing.assert_allclose(list(pool.map(opened.encode, ITEMS)), EXPECTED, atol=0.01)
 
 
-def test_a_graph_that_was_not_made_for_openvino_stays_in_onnx_runtime(tmp_path):
-    assert open_int8("backbone", backbone_in(tmp_path)).runtime == "onnxruntime"
+@needs_openvino
+@pytest.mark.parametrize(("made_for", "wanted"), list(product([True, False], repeat=2)))
+def test_openvino_runs_only_a_bundle_that_was_made_for_it_and_only_if_wanted(tmp_path, made_for, wanted):
+    prepared = toy.prepare(tmp_path / "toy")
+    bundle = toy.export(toy.with_int8(prepared, prepared.files["backbone.onnx"], made_for), tmp_path / "bundle")
+    engine = Engine(bundle, openvino=wanted)
+    assert (engine.precision, engine.runtime) == ("int8", "openvino" if made_for and wanted else "onnxruntime")
+
+
+@pytest.mark.parametrize("runtime", ["onnxruntime", pytest.param("openvino", marks=needs_openvino)])
+def test_a_forked_process_gets_the_same_answer_and_ends(tmp_path, runtime):
+    backbone_in(tmp_path)
+    subprocess.run([sys.executable, "-c", FORKING, runtime], cwd=tmp_path, env=environment(), check=True)
 
 
 @needs_openvino

@@ -63,12 +63,11 @@ class Prepared:
         encoders = Encoders(backbone=backbone, text=self.encoders.text.model_copy(update={"joint": False}))
         return replace(self, encoders=encoders, files=self.text_files())
 
-    def backbone(self, openvino: bool = True) -> Opened:
+    def backbone(self) -> Opened:
         """As a server on this machine would run it."""
         if self.precision("backbone") == "fp32":
             return open_fp32("backbone", self.files.__getitem__)
-        openvino = openvino and self.encoders.backbone.openvino
-        return open_int8("backbone", self.files.__getitem__, openvino, usable_cpus())
+        return open_int8("backbone", self.files.__getitem__, self.encoders.backbone.openvino, usable_cpus())
 
     def features(self, photos: Sequence[Path]) -> dict[Path, Floats]:
         preprocessing = self.encoders.backbone.for_photos()
@@ -82,15 +81,7 @@ class Prepared:
         """This backbone with only the int8 graphs that hold: on some of `photos`, and on the reference phrases."""
         errors = {}
         if self.precision("backbone") == "int8":
-            sample = photos[:: max(1, len(photos) // CHECKED_PHOTOS)]
-            preprocessing = self.encoders.backbone.for_photos()
-
-            def features(backbone: Opened) -> Floats:
-                return np.array(list(extract(backbone, preprocessing, sample).values()))
-
-            exact = features(open_fp32("backbone", self.files.__getitem__))
-            # A server may use either runtime.
-            errors["backbone"] = max(cosine_error(features(self.backbone(each)), exact) for each in (True, False))
+            errors["backbone"] = self._backbone_error(photos[:: max(1, len(photos) // CHECKED_PHOTOS)])
         if self.precision("text") == "int8":
             with np.load(self.files[reference_file("text")]) as reference:
                 errors["text"] = float(reference["error"])
@@ -103,6 +94,20 @@ class Prepared:
     def copy_to(self, folder: Path) -> None:
         for name, path in self.files.items():
             shutil.copyfile(path, folder / name)
+
+    def _backbone_error(self, photos: Sequence[Path]) -> float:
+        """That of the int8 graph in the worse runtime, since a server may use either."""
+        preprocessing = self.encoders.backbone.for_photos()
+
+        def features(backbone: Opened) -> Floats:
+            return np.array(list(extract(backbone, preprocessing, photos).values()))
+
+        exact, errors = features(open_fp32("backbone", self.files.__getitem__)), []
+        if (default := self.backbone()).runtime == "openvino":
+            errors.append(cosine_error(features(default), exact))
+        file = self.files[graph_file("backbone", "int8")]
+        errors.append(cosine_error(features(Opened(Session(file), file, "int8", "onnxruntime")), exact))
+        return float(np.max(errors))
 
 
 def prepare(name: str, weights: Path | None = None, int8: bool = True, words: Path | None = None) -> Prepared:

@@ -42,8 +42,8 @@ class Local:
         self.threads = self.classifier.engine.workers
 
     def state(self) -> str:
-        classes = (entry.description.model_dump_json() for entry in self.classifier.scorer.entries)
-        return " ".join([self.classifier.engine.fingerprint, *classes])
+        classes = sorted((entry.description for entry in self.classifier.scorer.entries), key=lambda each: each.key)
+        return " ".join([self.classifier.engine.fingerprint, *(each.model_dump_json() for each in classes)])
 
     def classify(self, photo: Path, options: Options) -> Answer:
         return self.classifier.classify(photo, **dict(options))
