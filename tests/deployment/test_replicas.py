@@ -23,6 +23,7 @@ def apis(cluster, collection):
         yield [stack.enter_context(Api(url, collection)) for url in urls]
 
 
+@pytest.mark.slow
 def test_a_thousand_writes_each_count_in_the_next_request_to_the_other_replica(apis):
     apis[0].register(["lime", "blue"])
     for number in range(1000):

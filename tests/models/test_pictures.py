@@ -46,12 +46,14 @@ def described(name):
     return Description(name=name, text=f"a {name} on a dark ground")
 
 
+@pytest.mark.slow
 def test_pictures_of_a_combination_that_was_never_seen_look_like_it(painter):
     imagination = Imagination(Engine(painter))
     right = [np.array(shapes.nearest(imagination.generated(described(name)))) == name for name in shapes.UNSEEN]
     assert np.mean(right) > 0.4  # Chance is 1 in 24.
 
 
+@pytest.mark.slow
 def test_unseen_combinations_are_classified_even_when_registered_later(painter, data):
     classifier = Classifier(painter)
     classifier.register([described(LATE)])
@@ -64,6 +66,7 @@ def test_unseen_combinations_are_classified_even_when_registered_later(painter, 
     assert np.mean(right[LATE]) >= 0.5
 
 
+@pytest.mark.slow
 def test_imagine_draws_a_new_class_and_keeps_a_file_of_its_name(painter, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "green-circle.png").write_text("a photo")
@@ -74,6 +77,7 @@ def test_imagine_draws_a_new_class_and_keeps_a_file_of_its_name(painter, tmp_pat
     assert green > 1.2 * max(red, blue)
 
 
+@pytest.mark.slow
 def test_the_report_rates_the_pictures_beside_real_photos(painter, data, tmp_path):
     report = tmp_path / "report.html"
     options = ["--classes", data / "classes.csv", "--report", report, "--json"]
