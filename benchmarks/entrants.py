@@ -43,6 +43,12 @@ class Grounds:
     def resnet_weights(self):
         return write_stand_in_weights(self.work / "resnet101.safetensors")
 
+    def making(self, backbone):
+        """The command that makes a bundle, but for `--out`."""
+        if backbone == "siglip2":
+            return ["export"]
+        return ["train", self.data / "train", "--backbone", backbone, "--weights", self.resnet_weights]
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -69,18 +75,15 @@ class Entrant:
 
 
 def ours(grounds, backbone, runtime="auto"):
-    bundle = grounds.work / f"{backbone}-{runtime}"
-    if backbone == "siglip2":
-        firstsight("export", "--out", bundle)
-    else:
-        weights = grounds.resnet_weights
-        firstsight("train", grounds.data / "train", "--backbone", backbone, "--weights", weights, "--out", bundle)
+    bundle, database = grounds.work / backbone, grounds.work / f"{backbone}-{runtime}.db"
+    if not bundle.exists():
+        firstsight(*grounds.making(backbone), "--out", bundle)
 
     def register(http):
         http.post("/v1/classes", json=grounds.names).raise_for_status()
         return CLASSIFY
 
-    command = [*FIRSTSIGHT, "serve", "--bundle", bundle, "--database", bundle.with_suffix(".db"), "--runtime", runtime]
+    command = [*FIRSTSIGHT, "serve", "--bundle", bundle, "--database", database, "--runtime", runtime]
     return Entrant(command, register, is_accurate=backbone == "siglip2")
 
 
@@ -110,13 +113,11 @@ def infinity(grounds):
         photo = f"data:image/jpeg;base64,{b64encode(content).decode()}"
         return httpx.Request("POST", "/embeddings", json={"model": SIGLIP, "input": [photo], "modality": "image"})
 
-    def prepare(_):
-        return Dialect(ask, lambda reply: grounds.names[np.argmax(names @ reply["data"][0]["embedding"])])
-
     names = siglip_vectors(grounds.names)
+    dialect = Dialect(ask, lambda reply: grounds.names[np.argmax(names @ reply["data"][0]["embedding"])])
     options = ["--model-id", SIGLIP, "--host", "127.0.0.1", "--device", "cpu", "--engine", "torch"]
     options += ["--no-bettertransformer", "--no-model-warmup"]
-    return Entrant([home / "bin/infinity_emb", "v2", *options], prepare, "/health")
+    return Entrant([home / "bin/infinity_emb", "v2", *options], lambda _: dialect, "/health")
 
 
 ENTRANTS = {

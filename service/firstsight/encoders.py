@@ -22,6 +22,8 @@ from firstsight.runtime import Device, Encoder, Floats, Session
 
 Runtime = Literal["openvino", "onnxruntime"]
 Locate = Callable[[str], Path]
+Loader = Callable[[int, int], Encoder]
+"""It takes the cores for each call, and the number of calls at once."""
 
 # Under load, threads are often between calls all at once. So an overlap is remembered for this long.
 CROWDED_SECONDS = 0.25
@@ -77,24 +79,12 @@ def open_int8(graph: str, locate: Locate, openvino: bool = False, workers: int =
     file = locate(graph_file(graph, "int8"))
     with np.load(locate(reference_file(graph))) as reference:
         inputs, outputs, tolerance = reference["inputs"], reference["outputs"], reference["tolerance"]
-
-    def tried(runtime: Runtime) -> tuple[Encoder, float]:
-        load = _loader(runtime, file, inputs.shape[1:])
-
-        def run(cores: tuple[int, int]) -> tuple[Encoder, Floats]:
-            _sessions.add(session := load(*cores))
-            return session, np.stack(list(map(session, inputs)))
-
-        forms = [(1, workers), (lone_cores, 1)] if lone_cores > 1 else [(1, workers)]
-        (narrow, vectors), *others = in_parallel(run, forms, 2)
-        alike = (Elastic(narrow, wide) for wide, same in others if np.array_equal(same, vectors))
-        return next(alike, narrow), cosine_error(vectors, outputs)
-
+    forms = [(1, workers), (lone_cores, 1)] if lone_cores > 1 else [(1, workers)]
     runtimes: list[Runtime] = ["openvino", "onnxruntime"] if openvino and has_openvino() else ["onnxruntime"]
     for runtime in runtimes:
         try:
-            encode, error = tried(runtime)
-            if error <= tolerance:
+            encode, vectors = _tried(_loader(runtime, file, inputs.shape[1:]), forms, inputs)
+            if (error := cosine_error(vectors, outputs)) <= tolerance:
                 return Opened(encode, file, "int8", runtime)
             problem = f"is off by {error:.4f} where {tolerance:.4f} is allowed"
         except Exception as failure:  # The runtimes' errors share no base class.
@@ -108,8 +98,19 @@ def has_openvino() -> bool:
     return platform.machine() in ("x86_64", "AMD64") and find_spec("openvino") is not None
 
 
-def _loader(runtime: Runtime, file: Path, item_shape: Sequence[int]) -> Callable[[int, int], Encoder]:
-    """It takes the cores for each call, and the number of calls at once."""
+def _tried(load: Loader, forms: Sequence[tuple[int, int]], inputs: NDArray[Any]) -> tuple[Encoder, Floats]:
+    """The first form and its vectors for `inputs`. A second form serves lone calls if it gives the very same."""
+
+    def run(form: tuple[int, int]) -> tuple[Encoder, Floats]:
+        _sessions.add(session := load(*form))
+        return session, np.stack(list(map(session, inputs)))
+
+    (narrow, vectors), *others = in_parallel(run, forms, 2)
+    alike = (Elastic(narrow, wide) for wide, same in others if np.array_equal(same, vectors))
+    return next(alike, narrow), vectors
+
+
+def _loader(runtime: Runtime, file: Path, item_shape: Sequence[int]) -> Loader:
     if runtime == "onnxruntime":
         return lambda threads, _: Session(file, threads=threads)
     from firstsight.openvino_session import OpenVinoGraph

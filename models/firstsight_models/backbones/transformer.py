@@ -162,9 +162,9 @@ class Smoothed(Blockwise):
 
     def thirds(self, x: str, matrix: Floats, bias: Floats, site: str) -> list[str]:
         """Three products, which spares copying one apart."""
-        return list(
-            map(self._signed(x), *(np.split(each, 3, axis=-1) for each in (*self._rounded(matrix, site), bias)))
-        )
+        product = self._signed(x)
+        parts = (np.split(each, 3, axis=-1) for each in (*self._rounded(matrix, site), bias))
+        return [product(*part) for part in zip(*parts, strict=True)]
 
     def contraction(self, x: str, matrix: Floats, bias: Floats, site: str) -> str:
         peaks, (levels, steps) = self.graph("Max", self.graph("ReduceMax", x, [-1]), 1.0), round_nearest(matrix.T)
